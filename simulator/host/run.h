@@ -1,0 +1,26 @@
+/*
+ * A run: a topology brought to life on a libev loop, for real programs. It listens on the socket
+ * "control" in the run's folder, where providers find it through ROCEFAB_DIR and ROCEFAB_HOST.
+ * Failures are reported on standard error.
+ */
+#pragma once
+
+#include <ev.h>
+#include <stddef.h>
+
+#include "simulator/topology/topology.h"
+
+struct run_options {
+	const struct topology *topology; /* outlives the run */
+	const char *folder;		 /* exists, and is private */
+	const char *pcap_path;		 /* or NULL */
+	const char *stats_path;		 /* or NULL */
+	size_t socket_buffer;		 /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
+};
+
+struct run;
+
+struct run *run_start(struct ev_loop *loop, const struct run_options *options);
+
+/* Lets the frames in flight land, completes the output files and frees the run. */
+bool run_finish(struct run *run);
