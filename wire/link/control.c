@@ -1,0 +1,118 @@
+#include "wire/link/control.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/un.h>
+
+#include "wire/link/raw.h"
+
+union fd_space {
+	struct cmsghdr header;
+	char bytes[CMSG_SPACE(CONTROL_MAX_FDS * sizeof(int))];
+};
+
+struct control_packet control_packet(enum control_type type)
+{
+	struct control_packet packet;
+
+	memset(&packet, 0, sizeof(packet));
+	packet.message.type = type;
+	packet.fds[0] = packet.fds[1] = -1;
+	return packet;
+}
+
+void control_close_fds(struct control_packet *packet)
+{
+	for (size_t i = 0; i < CONTROL_MAX_FDS; i++) {
+		raw_close(packet->fds[i]);
+		packet->fds[i] = -1;
+	}
+}
+
+/* The address goes through /proc, because a folder's path may be too long for sun_path. */
+static int open_socket(const char *folder, int flags, int (*attach)(int, const void *, socklen_t))
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd = folder_fd < 0 ? -1 : raw_socket(AF_UNIX, SOCK_SEQPACKET | flags);
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/control", folder_fd);
+	while (fd >= 0 && attach(fd, &address, sizeof(address)) != 0) {
+		if (errno != EINTR) {
+			raw_close(fd);
+			fd = -1;
+		}
+	}
+	raw_close(folder_fd);
+	return fd;
+}
+
+int control_listen(const char *folder)
+{
+	int fd = open_socket(folder, SOCK_NONBLOCK, raw_bind);
+
+	if (fd >= 0 && listen(fd, SOMAXCONN) != 0) {
+		raw_close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+int control_connect(const char *folder)
+{
+	return open_socket(folder, 0, raw_connect);
+}
+
+int control_send(int fd, const struct control_packet *packet, int flags)
+{
+	struct control_message copy = packet->message;
+	struct iovec bytes = { &copy, sizeof(copy) };
+	struct msghdr message = { .msg_iov = &bytes, .msg_iovlen = 1 };
+	union fd_space space = { .bytes = { 0 } };
+	size_t fd_count = 0;
+
+	while (fd_count < CONTROL_MAX_FDS && packet->fds[fd_count] >= 0)
+		fd_count++;
+	if (fd_count) {
+		space.header.cmsg_level = SOL_SOCKET;
+		space.header.cmsg_type = SCM_RIGHTS;
+		space.header.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+		memcpy(space.bytes + CMSG_LEN(0), packet->fds, fd_count * sizeof(int));
+		message.msg_control = &space;
+		message.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+	}
+	while (raw_sendmsg(fd, &message, flags) < 0)
+		if (errno != EINTR)
+			return errno == ECONNRESET ? EPIPE : errno;
+	return 0;
+}
+
+int control_receive(int fd, struct control_packet *packet, int flags)
+{
+	struct iovec bytes = { &packet->message, sizeof(packet->message) };
+	union fd_space space = { .bytes = { 0 } };
+	struct msghdr message = {
+		.msg_iov = &bytes,
+		.msg_iovlen = 1,
+		.msg_control = &space,
+		.msg_controllen = sizeof(space),
+	};
+	ssize_t size;
+
+	*packet = control_packet(CONTROL_TYPE_COUNT);
+	/* A reset only means that the other left something unread; what it sent is still there. */
+	while ((size = raw_recvmsg(fd, &message, flags)) < 0)
+		if (errno != EINTR && errno != ECONNRESET)
+			return errno;
+	if (size == 0)
+		return EPIPE;
+	if (message.msg_controllen && space.header.cmsg_type == SCM_RIGHTS)
+		memcpy(packet->fds, space.bytes + CMSG_LEN(0), space.header.cmsg_len - CMSG_LEN(0));
+	if (size == sizeof(packet->message) && packet->message.type < CONTROL_TYPE_COUNT &&
+	    !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)))
+		return 0;
+	control_close_fds(packet);
+	return message.msg_flags & MSG_CTRUNC ? EMFILE : EPROTO;
+}

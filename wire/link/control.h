@@ -1,0 +1,106 @@
+/*
+ * What a process and rocefab say to each other besides frames: the calls that would go to the
+ * kernel. They travel over a Unix sequenced-packet socket in the run's private folder, whose
+ * closing also tells each that the other has died.
+ *
+ * A process makes one request at a time, and the reply has the request's type. Notices can come
+ * before it.
+ */
+#pragma once
+
+#include "wire/packet/packet.h"
+#include "wire/transport/counters.h"
+
+enum {
+	CONTROL_VERSION = 1,
+	CONTROL_MAX_FDS = 2,
+	HOST_NAME_BYTES = 256,
+	MAX_QPS_PER_PROCESS = 1 << 16,
+
+	/* A link is named by the process at its other end, and rocefab is process 0. */
+	FABRIC_PROCESS = 0,
+};
+
+enum control_type {
+	/* Requests. */
+	CONTROL_HELLO,	    /* hello -> welcome, the link to the fabric and the counters' memfd */
+	CONTROL_CREATE_QP,  /* qp.service -> qp.qpn, qp.slot, qp.window_bytes */
+	CONTROL_CONNECT_QP, /* route.qpn, route.gid, route.dest_qpn -> route.mac, route.process */
+	CONTROL_DESTROY_QP, /* qp.qpn */
+	CONTROL_RESOLVE,    /* route.gid -> route.mac */
+	CONTROL_JOIN,	    /* route.gid */
+	CONTROL_LEAVE,	    /* route.gid */
+
+	/* Notices, which get no reply. */
+	CONTROL_QP_FAILED,   /* from a process: failure */
+	CONTROL_LINK_OPENED, /* to a process: route.process, and its end of a direct link */
+	CONTROL_LINK_CLOSED, /* to a process: route.process */
+
+	CONTROL_TYPE_COUNT,
+};
+
+struct host_identity {
+	struct in6_addr ipv4; /* mapped */
+	struct in6_addr ipv6;
+	uint64_t guid;
+	uint64_t rate_bps; /* 0 is unlimited */
+	uint8_t mac[MAC_BYTES];
+};
+
+struct control_message {
+	uint32_t type;
+	int32_t error; /* of a reply: 0 or an errno */
+	union {
+		struct {
+			uint32_t version;
+			char host[HOST_NAME_BYTES];
+		} hello;
+		struct {
+			uint64_t secret;
+			uint32_t process;
+			struct host_identity host;
+		} welcome;
+		struct {
+			uint32_t service;
+			uint32_t qpn;
+			uint32_t slot; /* in shared_counters.qps */
+			uint32_t window_bytes;
+		} qp;
+		struct {
+			uint32_t qpn;
+			uint32_t dest_qpn;
+			uint32_t process;
+			struct in6_addr gid;
+			uint8_t mac[MAC_BYTES];
+		} route;
+		struct {
+			uint32_t qpn;
+			uint32_t cause; /* enum failure_cause */
+			uint32_t fault; /* enum memory_fault */
+		} failure;
+	};
+};
+
+/* A message with its descriptors. Those not in use are -1. */
+struct control_packet {
+	struct control_message message;
+	int fds[CONTROL_MAX_FDS];
+};
+
+/* A process counts in memory that rocefab shares, so the figures outlive a SIGKILL. */
+struct shared_counters {
+	struct counters process; /* what belongs to no queue pair */
+	struct counters qps[MAX_QPS_PER_PROCESS];
+};
+
+/* A cleared packet of that type. */
+struct control_packet control_packet(enum control_type type);
+void control_close_fds(struct control_packet *packet);
+
+/* Each gives a descriptor, or -1 and errno. */
+int control_listen(const char *folder);
+int control_connect(const char *folder);
+
+/* Each returns 0 or an errno: EAGAIN only with MSG_DONTWAIT, and EPIPE if the other has gone. */
+int control_send(int fd, const struct control_packet *packet, int flags);
+int control_receive(int fd, struct control_packet *packet, int flags);

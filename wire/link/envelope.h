@@ -1,0 +1,39 @@
+/* The records that links carry. Both ends are one build on one machine, so the layout is native. */
+#pragma once
+
+#include "wire/transport/ledger.h"
+
+enum record_type {
+	RECORD_FRAME,
+	RECORD_GRANT,  /* the simulated NIC has taken some of a queue pair's frames */
+	RECORD_PROBE,  /* "my ACK timer expired: have you seen all that I sent?" */
+	RECORD_ANSWER, /* a probe, returned behind the replies to everything before it */
+};
+
+struct grant {
+	/* Running totals, which wrap. */
+	uint32_t bytes;
+	uint32_t frames;
+	/* The queue pair may hand over frames while the NIC holds less than this, or under two. */
+	uint32_t window_bytes;
+};
+
+struct probe {
+	uint32_t host; /* the asker's, filled in by the simulator */
+	uint32_t target_qpn;
+	uint32_t timer_serial;
+	uint32_t timeout; /* as in the queue pair's attributes */
+};
+
+struct envelope {
+	uint8_t type;
+	uint8_t withdrawals; /* see nic.h; wraps */
+	uint16_t frame_bytes;
+	uint32_t qpn; /* that sent the frame, gets the grant or asked the question */
+	union {
+		struct frame_stamp stamp;
+		struct grant grant;
+		struct probe probe;
+	};
+	uint8_t frame[];
+};

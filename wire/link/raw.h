@@ -1,0 +1,60 @@
+/*
+ * System calls that go round libc. librspreload takes over the socket functions of a whole
+ * process, and libc's wrappers are cancellation points, which must not fire under our locks.
+ */
+#pragma once
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static inline int raw_socket(int domain, int type)
+{
+	return (int)syscall(SYS_socket, domain, type | SOCK_CLOEXEC, 0);
+}
+
+static inline int raw_bind(int fd, const void *address, socklen_t size)
+{
+	return (int)syscall(SYS_bind, fd, address, size);
+}
+
+static inline int raw_connect(int fd, const void *address, socklen_t size)
+{
+	return (int)syscall(SYS_connect, fd, address, size);
+}
+
+static inline int raw_getsockname(int fd, void *address, socklen_t *size)
+{
+	return (int)syscall(SYS_getsockname, fd, address, size);
+}
+
+static inline int raw_getsockopt(int fd, int level, int name, void *value, socklen_t size)
+{
+	return (int)syscall(SYS_getsockopt, fd, level, name, value, &size);
+}
+
+static inline ssize_t raw_send(int fd, const void *bytes, size_t size, int flags)
+{
+	return syscall(SYS_sendto, fd, bytes, size, flags | MSG_NOSIGNAL, NULL, 0);
+}
+
+static inline ssize_t raw_recv(int fd, void *bytes, size_t size, int flags)
+{
+	return syscall(SYS_recvfrom, fd, bytes, size, flags, NULL, NULL);
+}
+
+static inline ssize_t raw_sendmsg(int fd, const struct msghdr *message, int flags)
+{
+	return syscall(SYS_sendmsg, fd, message, flags | MSG_NOSIGNAL);
+}
+
+static inline ssize_t raw_recvmsg(int fd, struct msghdr *message, int flags)
+{
+	return syscall(SYS_recvmsg, fd, message, flags | MSG_CMSG_CLOEXEC);
+}
+
+static inline void raw_close(int fd)
+{
+	if (fd >= 0)
+		syscall(SYS_close, fd);
+}

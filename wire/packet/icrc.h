@@ -1,0 +1,11 @@
+/*
+ * The invariant CRC: CRC-32 from the IP header to the end of the pad, with the fields that a
+ * router may change read as ones.
+ */
+#pragma once
+
+#include "wire/base/base.h"
+
+/* `frame` is well formed, and `size` ends with the place of the ICRC. */
+void icrc_store(uint8_t *frame, size_t size);
+bool icrc_check(const uint8_t *frame, size_t size);

@@ -1,0 +1,319 @@
+#include "wire/packet/packet.h"
+
+#include <net/ethernet.h>
+#include <netinet/ip.h>
+
+#include "wire/packet/bytes.h"
+#include "wire/packet/icrc.h"
+
+enum {
+	IPV4_VERSION_AND_LENGTH = 0x45,
+	FLOW_LABEL_MASK = 0xfffff,
+	CNP_RESERVED_BYTES = 16,
+};
+
+static uint16_t ipv4_checksum(const uint8_t *header)
+{
+	uint32_t sum = 0;
+
+	for (int i = 0; i < IPV4_BYTES / 2; i++)
+		sum += get16(&header);
+	sum = (sum & 0xffff) + (sum >> 16);
+	return (uint16_t) ~(sum + (sum >> 16));
+}
+
+static size_t pad_bytes(const struct packet *packet)
+{
+	return -packet->payload_bytes & 3;
+}
+
+static size_t ip_header_bytes(const struct packet *packet)
+{
+	return gid_is_ipv4(&packet->path.destination) ? IPV4_BYTES : IPV6_BYTES;
+}
+
+/* The UDP header and everything after it. */
+static uint16_t udp_bytes(const struct packet *packet)
+{
+	return (uint16_t)((size_t)UDP_BYTES + BTH_BYTES + packet_info(packet)->extension_bytes +
+			  packet->payload_bytes + pad_bytes(packet) + ICRC_BYTES);
+}
+
+size_t packet_payload_offset(const struct packet *packet)
+{
+	return ETHERNET_BYTES + ip_header_bytes(packet) + UDP_BYTES + BTH_BYTES +
+	       packet_info(packet)->extension_bytes;
+}
+
+size_t packet_frame_bytes(const struct packet *packet)
+{
+	return ETHERNET_BYTES + ip_header_bytes(packet) + udp_bytes(packet);
+}
+
+/* Decoding. `size` is always what is left of the frame. */
+
+static bool decode_ipv4(struct path *path, const uint8_t **at, size_t size)
+{
+	struct in_addr source;
+	struct in_addr destination;
+
+	if (size < IPV4_BYTES || ipv4_checksum(*at) != 0 || get8(at) != IPV4_VERSION_AND_LENGTH)
+		return false;
+	path->traffic_class = get8(at);
+	if (get16(at) != size)
+		return false;
+	path->ipv4_id = get16(at);
+	if (get16(at) & (IP_MF | IP_OFFMASK))
+		return false;
+	path->hop_limit = get8(at);
+	if (get8(at) != IPPROTO_UDP)
+		return false;
+	get16(at); /* checksum */
+	get_bytes(at, &source, sizeof(source));
+	get_bytes(at, &destination, sizeof(destination));
+	path->source = gid_from_ipv4(source);
+	path->destination = gid_from_ipv4(destination);
+	path->flow_label = 0;
+	return true;
+}
+
+static bool decode_ipv6(struct path *path, const uint8_t **at, size_t size)
+{
+	if (size < IPV6_BYTES)
+		return false;
+
+	uint32_t word = get32(at);
+
+	if (word >> 28 != 6 || get16(at) != size - IPV6_BYTES || get8(at) != IPPROTO_UDP)
+		return false;
+	path->traffic_class = (uint8_t)(word >> 20);
+	path->flow_label = word & FLOW_LABEL_MASK;
+	path->hop_limit = get8(at);
+	path->ipv4_id = 0;
+	get_bytes(at, &path->source, sizeof(path->source));
+	get_bytes(at, &path->destination, sizeof(path->destination));
+	return !gid_is_ipv4(&path->source) && !gid_is_ipv4(&path->destination);
+}
+
+static bool decode_ethernet_and_ip(struct path *path, const uint8_t **at, size_t size)
+{
+	if (size < ETHERNET_BYTES)
+		return false;
+	get_bytes(at, path->destination_mac, MAC_BYTES);
+	get_bytes(at, path->source_mac, MAC_BYTES);
+	switch (get16(at)) {
+	case ETHERTYPE_IP:
+		return decode_ipv4(path, at, size - ETHERNET_BYTES);
+	case ETHERTYPE_IPV6:
+		return decode_ipv6(path, at, size - ETHERNET_BYTES);
+	default:
+		return false;
+	}
+}
+
+static bool decode_udp_and_bth(struct packet *packet, const uint8_t **at, size_t size)
+{
+	if (size < UDP_BYTES + BTH_BYTES)
+		return false;
+	packet->path.source_port = get16(at);
+	if (get16(at) != ROCE_UDP_PORT || get16(at) != size)
+		return false;
+	get16(at); /* the checksum, which the ICRC makes needless */
+
+	packet->opcode = get8(at);
+	uint8_t flags = get8(at);
+	packet->pkey = get16(at);
+	uint32_t qp_word = get32(at);
+	uint32_t psn_word = get32(at);
+
+	packet->solicited = flags & 0x80;
+	packet->migration_request = flags & 0x40;
+	packet->fecn = qp_word >> 31;
+	packet->becn = qp_word >> 30 & 1;
+	packet->dest_qpn = qp_word & QPN_MASK;
+	packet->ack_request = psn_word >> 31;
+	packet->psn = psn_word & PSN_MASK;
+
+	const struct opcode_info *info = packet_info(packet);
+	size_t pad = flags >> 4 & 3;
+	size_t overhead = pad + UDP_BYTES + BTH_BYTES + info->extension_bytes + ICRC_BYTES;
+	bool known_version = (flags & 0x0f) == 0;
+
+	if (!info->name || !known_version || size < overhead || size % 4 != 0)
+		return false;
+	packet->payload_bytes = (uint32_t)(size - overhead);
+	return packet->payload_bytes <= (info->flags & HAS_PAYLOAD ? MAX_MTU : 0);
+}
+
+static void decode_extensions(struct packet *packet, const uint8_t **at)
+{
+	unsigned int flags = packet_info(packet)->flags;
+
+	if (flags & HAS_DETH) {
+		packet->qkey = get32(at);
+		packet->source_qpn = get32(at) & QPN_MASK;
+	}
+	if (flags & HAS_XRCETH)
+		packet->srqn = get32(at) & QPN_MASK;
+	if (flags & HAS_FETH) {
+		uint32_t word = get32(at);
+
+		packet->selectivity = word >> 4 & 0x3;
+		packet->placement = word & 0xf;
+	}
+	if (flags & (HAS_RETH | HAS_ATOMICETH)) {
+		packet->address = get64(at);
+		packet->rkey = get32(at);
+	}
+	if (flags & HAS_RETH)
+		packet->dma_length = get32(at);
+	if (flags & HAS_ATOMICETH) {
+		packet->swap_or_add = get64(at);
+		packet->compare = get64(at);
+	}
+	if (flags & HAS_AETH) {
+		uint32_t word = get32(at);
+
+		packet->syndrome = (uint8_t)(word >> 24);
+		packet->msn = word & PSN_MASK;
+	}
+	if (flags & HAS_ATOMICACKETH)
+		packet->original = get64(at);
+	if (flags & (HAS_IMMDT | HAS_IETH))
+		packet->immediate = get32(at);
+	if (flags & HAS_CNP_RESERVED)
+		*at += CNP_RESERVED_BYTES;
+}
+
+bool packet_decode(struct packet *packet, const uint8_t *frame, size_t size)
+{
+	const uint8_t *at = frame;
+
+	if (!decode_ethernet_and_ip(&packet->path, &at, size) ||
+	    !decode_udp_and_bth(packet, &at, size - (size_t)(at - frame)))
+		return false;
+	decode_extensions(packet, &at);
+	packet->payload = at;
+	return true;
+}
+
+/* Encoding. */
+
+static void encode_ipv4(const struct packet *packet, uint8_t **at)
+{
+	const struct path *path = &packet->path;
+	uint8_t *header = *at;
+	uint8_t *checksum = header + offsetof(struct iphdr, check);
+
+	put8(at, IPV4_VERSION_AND_LENGTH);
+	put8(at, path->traffic_class);
+	put16(at, (uint16_t)(IPV4_BYTES + udp_bytes(packet)));
+	put16(at, path->ipv4_id);
+	put16(at, IP_DF);
+	put8(at, path->hop_limit);
+	put8(at, IPPROTO_UDP);
+	put16(at, 0);
+	put_bytes(at, &path->source.s6_addr32[3], sizeof(struct in_addr));
+	put_bytes(at, &path->destination.s6_addr32[3], sizeof(struct in_addr));
+	put16(&checksum, ipv4_checksum(header));
+}
+
+static void encode_ipv6(const struct packet *packet, uint8_t **at)
+{
+	const struct path *path = &packet->path;
+
+	put32(at, 6U << 28 | (uint32_t)path->traffic_class << 20 |
+			  (path->flow_label & FLOW_LABEL_MASK));
+	put16(at, udp_bytes(packet));
+	put8(at, IPPROTO_UDP);
+	put8(at, path->hop_limit);
+	put_bytes(at, &path->source, sizeof(path->source));
+	put_bytes(at, &path->destination, sizeof(path->destination));
+}
+
+static void encode_ethernet_and_ip(const struct packet *packet, uint8_t **at)
+{
+	put_bytes(at, packet->path.destination_mac, MAC_BYTES);
+	put_bytes(at, packet->path.source_mac, MAC_BYTES);
+	if (gid_is_ipv4(&packet->path.destination)) {
+		put16(at, ETHERTYPE_IP);
+		encode_ipv4(packet, at);
+	} else {
+		put16(at, ETHERTYPE_IPV6);
+		encode_ipv6(packet, at);
+	}
+}
+
+static void encode_udp_and_bth(const struct packet *packet, uint8_t **at)
+{
+	put16(at, packet->path.source_port);
+	put16(at, ROCE_UDP_PORT);
+	put16(at, udp_bytes(packet));
+	put16(at, 0);
+
+	put8(at, packet->opcode);
+	put8(at, (uint8_t)(packet->solicited << 7 | packet->migration_request << 6 |
+			   (int)pad_bytes(packet) << 4));
+	put16(at, packet->pkey);
+	put32(at, (uint32_t)packet->fecn << 31 | (uint32_t)packet->becn << 30 |
+			  (packet->dest_qpn & QPN_MASK));
+	put32(at, (uint32_t)packet->ack_request << 31 | (packet->psn & PSN_MASK));
+}
+
+static void encode_extensions(const struct packet *packet, uint8_t **at)
+{
+	static const uint8_t cnp_reserved[CNP_RESERVED_BYTES];
+	unsigned int flags = packet_info(packet)->flags;
+
+	if (flags & HAS_DETH) {
+		put32(at, packet->qkey);
+		put32(at, packet->source_qpn & QPN_MASK);
+	}
+	if (flags & HAS_XRCETH)
+		put32(at, packet->srqn & QPN_MASK);
+	if (flags & HAS_FETH)
+		put32(at, (packet->selectivity & 0x3U) << 4 | (packet->placement & 0xfU));
+	if (flags & (HAS_RETH | HAS_ATOMICETH)) {
+		put64(at, packet->address);
+		put32(at, packet->rkey);
+	}
+	if (flags & HAS_RETH)
+		put32(at, packet->dma_length);
+	if (flags & HAS_ATOMICETH) {
+		put64(at, packet->swap_or_add);
+		put64(at, packet->compare);
+	}
+	if (flags & HAS_AETH)
+		put32(at, (uint32_t)packet->syndrome << 24 | (packet->msn & PSN_MASK));
+	if (flags & HAS_ATOMICACKETH)
+		put64(at, packet->original);
+	if (flags & (HAS_IMMDT | HAS_IETH))
+		put32(at, packet->immediate);
+	if (flags & HAS_CNP_RESERVED)
+		put_bytes(at, cnp_reserved, sizeof(cnp_reserved));
+}
+
+size_t packet_encode(const struct packet *packet, uint8_t *frame)
+{
+	size_t size = packet_frame_bytes(packet);
+	uint8_t *at = frame;
+
+	encode_ethernet_and_ip(packet, &at);
+	encode_udp_and_bth(packet, &at);
+	encode_extensions(packet, &at);
+	/* The pad is under four bytes, and what this writes past it becomes the ICRC. */
+	memset(at + packet->payload_bytes, 0, 4);
+	icrc_store(frame, size);
+	return size;
+}
+
+void packet_encode_grh(const struct packet *packet, uint8_t grh[GRH_BYTES])
+{
+	uint8_t *at = grh + GRH_BYTES - ip_header_bytes(packet);
+
+	memset(grh, 0, GRH_BYTES);
+	if (gid_is_ipv4(&packet->path.destination))
+		encode_ipv4(packet, &at);
+	else
+		encode_ipv6(packet, &at);
+}

@@ -1,0 +1,145 @@
+/* A queue pair's states, and which half of the transport gets each packet or turn to send. */
+#include <stdatomic.h>
+
+#include "wire/transport/internal.h"
+
+enum {
+	PKEY_BASE_MASK = 0x7fff
+};
+
+static void reset(struct qp *qp)
+{
+	/* The serial lives on, so that an answer meant for the old connection stays stale. */
+	qp->requester = (struct requester){ .timer_serial = qp->requester.timer_serial + 1 };
+	qp->responder = (struct responder){ 0 };
+	qp->attributes = (struct qp_attributes){ 0 };
+	qp->requester.next = qp->requester.started = qp->sq.head = qp->sq.tail;
+	atomic_store(&qp->sq.released, qp->sq.tail);
+	if (qp->rq && !qp->rq->shared)
+		qp->rq->count = 0;
+}
+
+void qp_set_state(struct qp *qp, enum ibv_qp_state state)
+{
+	enum ibv_qp_state before = qp->state;
+
+	qp->state = state;
+	if (state == before)
+		return;
+	qp->requester.draining = state == IBV_QPS_SQD;
+	switch (state) {
+	case IBV_QPS_RESET:
+		reset(qp);
+		break;
+	case IBV_QPS_SQD:
+		completer_retire(qp);
+		break;
+	case IBV_QPS_SQE:
+		completer_flush(qp);
+		break;
+	case IBV_QPS_ERR:
+		completer_flush(qp);
+		responder_flush(qp);
+		if (qp->rq && qp->rq->shared)
+			qp->ops->event(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+		break;
+	default:
+		break;
+	}
+}
+
+void qp_fail(struct qp *qp, struct failure failure)
+{
+	if (qp->state == IBV_QPS_ERR)
+		return;
+	qp->ops->failed(qp, failure);
+	qp_set_state(qp, IBV_QPS_ERR);
+}
+
+void qp_post(struct qp *qp, uint32_t count)
+{
+	if (qp->state == IBV_QPS_ERR || qp->state == IBV_QPS_SQE) {
+		qp->sq.tail += count;
+		completer_flush(qp);
+		return;
+	}
+	while (count--)
+		requester_post(qp, send_queue_at(&qp->sq, qp->sq.tail++));
+}
+
+void qp_posted_receives(struct qp *qp)
+{
+	if (qp->state == IBV_QPS_ERR)
+		responder_flush(qp);
+}
+
+/* The counter of the reason to discard the packet unseen, or NULL. */
+static uint64_t *screen(const struct qp *qp, const struct packet *packet)
+{
+	if (qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT || qp->state == IBV_QPS_ERR)
+		return &qp->counters->qp_not_ready;
+	if (opcode_service(packet->opcode) != qp->service ||
+	    (packet->pkey & PKEY_BASE_MASK) != (DEFAULT_PKEY & PKEY_BASE_MASK))
+		return &qp->counters->wrong_peer;
+	if (qp->service == SERVICE_UD)
+		return packet->qkey != qp->attributes.qkey ? &qp->counters->qkey_violation : NULL;
+	if (!IN6_ARE_ADDR_EQUAL(&packet->path.source, &qp->attributes.path.destination))
+		return &qp->counters->wrong_peer;
+	return NULL;
+}
+
+void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now_ps)
+{
+	uint64_t *discarded = screen(qp, packet);
+
+	if (discarded)
+		++*discarded;
+	else if (packet_has(packet, IS_RESPONSE))
+		completer_receive(qp, packet, now_ps);
+	else
+		responder_receive(qp, packet);
+}
+
+bool qp_lacks_receive(struct qp *qp, const struct packet *packet)
+{
+	bool needs_one =
+		packet_info(packet)->operation == OPERATION_SEND || packet_has(packet, HAS_IMMDT);
+
+	return needs_one && !qp->responder.has_receive && qp->rq && !qp->rq->count &&
+	       !screen(qp, packet);
+}
+
+bool qp_has_ack(const struct qp *qp)
+{
+	return qp->responder.ack.due && !replies_have_responses(qp);
+}
+
+bool qp_has_work(const struct qp *qp)
+{
+	return qp->responder.ack.due || replies_have_responses(qp) || requester_has_work(qp);
+}
+
+bool qp_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct transmission *out)
+{
+	/* ACKs go first. Requests and responses take turns, so that neither starves the other. */
+	bool requests_first = qp->requests_turn && !qp_has_ack(qp);
+
+	if (!(requests_first && requester_transmit(qp, now_ps, frame, out)) &&
+	    !replies_transmit(qp, frame, out) && !requester_transmit(qp, now_ps, frame, out))
+		return false;
+	qp->requests_turn = out->stamp.kind != FRAME_REQUEST;
+	out->frame_bytes =
+		frame ? packet_encode(&out->packet, frame) : packet_frame_bytes(&out->packet);
+	return true;
+}
+
+void qp_begin_packet(const struct qp *qp, uint8_t opcode, uint32_t psn, struct packet *packet)
+{
+	*packet = (struct packet){
+		.path = qp->attributes.path,
+		.opcode = (uint8_t)(qp->service | opcode),
+		.pkey = DEFAULT_PKEY,
+		.dest_qpn = qp->attributes.dest_qpn,
+		.psn = psn & PSN_MASK,
+	};
+}

@@ -1,0 +1,221 @@
+/*
+ * What the responder owes the requester, in PSN order: responses to reads and atomics, and then
+ * one ACK or NAK. Replies wait here until the owner pulls them, so ACKs coalesce by themselves
+ * whenever requests arrive in batches.
+ *
+ * The last MAX_RD_ATOMIC reads and atomics are remembered. A duplicate read is executed again from
+ * the PSN that it names. A duplicate atomic is not: it gets the result of the first.
+ */
+#include "wire/transport/internal.h"
+
+static size_t slot(uint64_t number)
+{
+	return number % MAX_RD_ATOMIC;
+}
+
+static uint64_t oldest_remembered(const struct responder *responder)
+{
+	return responder->resource_count - MIN(responder->resource_count, MAX_RD_ATOMIC);
+}
+
+/* A requester that keeps to the limit has seen the end of the request that many back. */
+bool replies_have_room(const struct qp *qp)
+{
+	const struct responder *responder = &qp->responder;
+	uint8_t limit = qp->attributes.max_dest_rd_atomic;
+
+	return limit && (responder->resource_count < limit ||
+			 responder->resources[slot(responder->resource_count - limit)].answered);
+}
+
+/* Moves `answering` to the first resource that has packets to send. */
+static void skip_finished(struct responder *responder)
+{
+	responder->answering = MAX(responder->answering, oldest_remembered(responder));
+	for (; responder->answering < responder->resource_count; responder->answering++) {
+		const struct resource *resource = &responder->resources[slot(responder->answering)];
+
+		if (resource->next < resource->psn_count)
+			break;
+	}
+}
+
+static struct ibv_sge range_to_read(const struct packet *request)
+{
+	bool read = packet_info(request)->operation == OPERATION_READ;
+
+	return read ? (struct ibv_sge){ request->address, request->dma_length, request->rkey }
+		    : (struct ibv_sge){ 0 };
+}
+
+void replies_add(struct qp *qp, const struct packet *request, uint64_t original)
+{
+	struct responder *responder = &qp->responder;
+	struct ibv_sge range = range_to_read(request);
+
+	responder->resources[slot(responder->resource_count++)] = (struct resource){
+		.operation = packet_info(request)->operation,
+		.sequence = responder->expected_sequence,
+		.psn_count = packets_for(qp, range.length),
+		.msn = responder->msn + 1,
+		.srqn = request->srqn,
+		.original = original,
+		.unsent = range,
+	};
+	skip_finished(responder);
+	responder->ack.due = false; /* the response says as much */
+}
+
+void replies_acknowledge(struct qp *qp, uint8_t syndrome, uint64_t sequence)
+{
+	qp->responder.ack.due = true;
+	qp->responder.ack.syndrome = syndrome;
+	qp->responder.ack.sequence = sequence;
+}
+
+/* The first remembered resource that ends after `sequence`, or resource_count. */
+static uint64_t first_ending_after(const struct responder *responder, uint64_t sequence)
+{
+	uint64_t number = oldest_remembered(responder);
+
+	for (; number < responder->resource_count; number++) {
+		const struct resource *resource = &responder->resources[slot(number)];
+
+		if (resource->sequence + resource->psn_count > sequence)
+			break;
+	}
+	return number;
+}
+
+/*
+ * A duplicate send or write is acknowledged with everything that followed it, short of the next
+ * read or atomic: the requester would take an ACK past that for a lost response.
+ */
+static void repeat_ack(struct qp *qp, uint64_t sequence)
+{
+	struct responder *responder = &qp->responder;
+	uint64_t number = first_ending_after(responder, sequence);
+	uint64_t end = number < responder->resource_count
+			       ? responder->resources[slot(number)].sequence
+			       : responder->expected_sequence;
+	bool outranked = responder->ack.due && (responder->ack.syndrome != SYNDROME_ACK ||
+						responder->ack.sequence >= end);
+
+	if (end > sequence && !outranked)
+		replies_acknowledge(qp, SYNDROME_ACK, end - 1);
+}
+
+static void repeat_response(struct qp *qp, const struct packet *duplicate, uint64_t sequence)
+{
+	struct responder *responder = &qp->responder;
+	uint64_t number = first_ending_after(responder, sequence);
+	struct resource *resource = &responder->resources[slot(number)];
+	struct ibv_sge range = range_to_read(duplicate);
+
+	if (number == responder->resource_count || sequence < resource->sequence ||
+	    resource->operation != packet_info(duplicate)->operation ||
+	    sequence + packets_for(qp, range.length) != resource->sequence + resource->psn_count)
+		return;
+	resource->first = resource->next = (uint32_t)(sequence - resource->sequence);
+	resource->unsent = range;
+	responder->answering = MIN(responder->answering, number);
+
+	/* The requester has gone back, and will ask again for everything after this. */
+	while (++number < responder->resource_count) {
+		resource = &responder->resources[slot(number)];
+		resource->next = resource->psn_count;
+	}
+}
+
+void replies_repeat(struct qp *qp, const struct packet *duplicate, uint64_t sequence)
+{
+	enum operation operation = packet_info(duplicate)->operation;
+
+	if (sequence >= qp->responder.expected_sequence)
+		return; /* a PSN from before the connection's first */
+	if (operation != OPERATION_SEND && operation != OPERATION_WRITE)
+		repeat_response(qp, duplicate, sequence);
+	else if (duplicate->ack_request)
+		repeat_ack(qp, sequence);
+}
+
+static void begin_reply(const struct qp *qp, uint8_t opcode, uint64_t sequence,
+			struct transmission *out)
+{
+	qp_begin_packet(qp, opcode, qp->attributes.rq_psn + (uint32_t)sequence, &out->packet);
+	out->stamp.kind = packet_has(&out->packet, HAS_PAYLOAD) ? FRAME_READ_RESPONSE : FRAME_ACK;
+	out->stamp.sequence = sequence;
+	out->stamp.psn_count = 1;
+}
+
+static uint8_t response_opcode(const struct resource *resource)
+{
+	bool last = resource->next + 1 == resource->psn_count;
+
+	if (resource->operation == OPERATION_COMPARE_SWAP ||
+	    resource->operation == OPERATION_FETCH_ADD)
+		return OP_ATOMIC_ACKNOWLEDGE;
+	if (resource->next == resource->first)
+		return last ? OP_RDMA_READ_RESPONSE_ONLY : OP_RDMA_READ_RESPONSE_FIRST;
+	return last ? OP_RDMA_READ_RESPONSE_LAST : OP_RDMA_READ_RESPONSE_MIDDLE;
+}
+
+static enum memory_fault read_payload(struct qp *qp, struct resource *resource, uint8_t *frame,
+				      struct packet *packet)
+{
+	uint8_t *payload = frame ? frame + packet_payload_offset(packet) : NULL;
+	struct arrival source;
+	struct span span;
+
+	packet->payload = payload;
+	packet->payload_bytes = MIN(resource->unsent.length, qp->attributes.mtu);
+	if (!packet->payload_bytes)
+		return MEMORY_OK;
+	if (!responder_find_queue(qp, resource->srqn, &source))
+		return MEMORY_OTHER_DOMAIN;
+
+	enum memory_fault fault =
+		keys_resolve(&source.memory, &resource->unsent, IBV_ACCESS_REMOTE_READ, &span);
+
+	resource->unsent.addr += packet->payload_bytes;
+	resource->unsent.length -= packet->payload_bytes;
+	return fault ? fault : dma_read(&span, payload, packet->payload_bytes);
+}
+
+static bool transmit_response(struct qp *qp, uint8_t *frame, struct transmission *out)
+{
+	struct responder *responder = &qp->responder;
+	struct resource *resource = &responder->resources[slot(responder->answering)];
+
+	begin_reply(qp, response_opcode(resource), resource->sequence + resource->next, out);
+	out->packet.syndrome = SYNDROME_ACK;
+	out->packet.msn = resource->msn;
+	out->packet.original = resource->original;
+
+	enum memory_fault fault = read_payload(qp, resource, frame, &out->packet);
+
+	if (fault) {
+		responder->answering = responder->resource_count;
+		responder_fail(qp, (struct failure){ FAILURE_REMOTE_MEMORY, fault },
+			       out->stamp.sequence);
+		return false;
+	}
+	resource->answered |= ++resource->next == resource->psn_count;
+	skip_finished(responder);
+	return true;
+}
+
+bool replies_transmit(struct qp *qp, uint8_t *frame, struct transmission *out)
+{
+	struct responder *responder = &qp->responder;
+
+	if (replies_have_responses(qp) && transmit_response(qp, frame, out))
+		return true;
+	if (!responder->ack.due)
+		return false;
+	begin_reply(qp, OP_ACKNOWLEDGE, responder->ack.sequence, out);
+	out->packet.syndrome = responder->ack.syndrome;
+	out->packet.msn = responder->msn;
+	responder->ack.due = false;
+	return true;
+}

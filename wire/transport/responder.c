@@ -1,0 +1,317 @@
+/*
+ * The responder decides what becomes of an arriving request. Its PSN makes it a duplicate, early,
+ * or the expected one. The expected one goes through a chain of checks, takes a receive if it
+ * needs one, and is executed.
+ *
+ * A reliable responder answers a failed check with a NAK and stops. An unreliable one drops the
+ * message and goes on, unless the fault lies in its own receive.
+ */
+#include <endian.h>
+
+#include "wire/transport/internal.h"
+
+/* wc.sl of a RoCE datagram holds the kind of its network header, as mlx5 and rxe report it. */
+enum {
+	NETWORK_IPV4 = 2,
+	NETWORK_IPV6 = 3,
+};
+
+bool responder_find_queue(struct qp *qp, uint32_t srqn, struct arrival *arrival)
+{
+	arrival->memory = qp->memory;
+	arrival->rq = qp->rq;
+	if (qp->service != SERVICE_XRC)
+		return true;
+	arrival->rq = qp->ops->find_srq(qp, srqn);
+	if (arrival->rq)
+		arrival->memory.domain = arrival->rq->domain;
+	return arrival->rq != NULL;
+}
+
+static enum failure_cause check_opcode_order(struct qp *qp, struct arrival *arrival)
+{
+	const struct responder *responder = &qp->responder;
+	bool fits = packet_has(arrival->packet, IS_FIRST)
+			    ? !responder->in_message
+			    : responder->in_message && responder->operation == arrival->operation;
+
+	return fits ? FAILURE_NONE : FAILURE_OPCODE_SEQUENCE;
+}
+
+static enum failure_cause check_enabled(struct qp *qp, struct arrival *arrival)
+{
+	static const unsigned int needed[] = {
+		[OPERATION_WRITE] = IBV_ACCESS_REMOTE_WRITE,
+		[OPERATION_READ] = IBV_ACCESS_REMOTE_READ,
+		[OPERATION_COMPARE_SWAP] = IBV_ACCESS_REMOTE_ATOMIC,
+		[OPERATION_FETCH_ADD] = IBV_ACCESS_REMOTE_ATOMIC,
+		[OPERATION_FLUSH] = ACCESS_FLUSH_GLOBAL,
+		[OPERATION_ATOMIC_WRITE] = IBV_ACCESS_REMOTE_WRITE,
+	};
+
+	return needed[arrival->operation] & ~qp->attributes.access ? FAILURE_OPERATION_DISABLED
+								   : FAILURE_NONE;
+}
+
+static enum failure_cause check_srq(struct qp *qp, struct arrival *arrival)
+{
+	const struct packet *packet = arrival->packet;
+	bool changed = qp->service == SERVICE_XRC && qp->responder.in_message &&
+		       packet->srqn != qp->responder.srqn;
+
+	return !changed && responder_find_queue(qp, packet->srqn, arrival) ? FAILURE_NONE
+									   : FAILURE_UNKNOWN_SRQ;
+}
+
+static bool needs_response(enum operation operation)
+{
+	return operation != OPERATION_SEND && operation != OPERATION_WRITE;
+}
+
+static enum failure_cause check_resources(struct qp *qp, struct arrival *arrival)
+{
+	return needs_response(arrival->operation) && !replies_have_room(qp) ? FAILURE_TOO_MANY_READS
+									    : FAILURE_NONE;
+}
+
+static bool length_fits(const struct qp *qp, const struct arrival *arrival)
+{
+	const struct packet *packet = arrival->packet;
+	bool first = packet_has(packet, IS_FIRST);
+	bool last = packet_has(packet, IS_LAST);
+	uint32_t bytes = packet->payload_bytes;
+
+	if (last ? bytes > qp->attributes.mtu || (!first && !bytes) : bytes != qp->attributes.mtu)
+		return false;
+	if (packet_has(packet, HAS_RETH) && packet->dma_length > MAX_MESSAGE_BYTES)
+		return false;
+	switch (arrival->operation) {
+	case OPERATION_SEND:
+		return first || qp->responder.received_bytes + bytes <= MAX_MESSAGE_BYTES;
+	case OPERATION_WRITE: {
+		uint32_t left = first ? packet->dma_length : qp->responder.target.length;
+
+		return last ? bytes == left : bytes < left;
+	}
+	case OPERATION_ATOMIC_WRITE:
+		return bytes == ATOMIC_BYTES && packet->dma_length == ATOMIC_BYTES;
+	default:
+		return true;
+	}
+}
+
+static enum failure_cause check_length(struct qp *qp, struct arrival *arrival)
+{
+	return length_fits(qp, arrival) ? FAILURE_NONE : FAILURE_REQUEST_LENGTH;
+}
+
+static enum failure_cause run_checks(struct qp *qp, struct arrival *arrival)
+{
+	/* Keys and bounds come last, in execute.c, where the memory is touched. */
+	static enum failure_cause (*const checks[])(struct qp *, struct arrival *) = {
+		check_opcode_order, check_enabled, check_srq, check_resources, check_length,
+	};
+	enum failure_cause cause = FAILURE_NONE;
+
+	for (size_t i = 0; i < ARRAY_SIZE(checks) && !cause; i++)
+		cause = checks[i](qp, arrival);
+	return cause;
+}
+
+/* `completion` holds what is particular to the outcome. */
+static void complete_receive(struct qp *qp, struct completion *completion)
+{
+	struct arrival source;
+
+	qp->responder.has_receive = false;
+	if (!responder_find_queue(qp, qp->responder.srqn, &source))
+		return; /* an XRC SRQ that was destroyed in the middle of the message */
+	qp->counters->resp_cqe_error += completion->wc.status != IBV_WC_SUCCESS;
+	completion->wc.wr_id = qp->responder.receive.wr_id;
+	completion->wc.qp_num = qp->memory.qpn;
+	completion->recv_queue = source.rq;
+	qp->ops->complete(qp, completion);
+}
+
+static void complete_message(struct qp *qp, const struct arrival *arrival)
+{
+	const struct packet *packet = arrival->packet;
+	struct completion completion = {
+		.wc.opcode = arrival->operation == OPERATION_SEND ? IBV_WC_RECV
+								  : IBV_WC_RECV_RDMA_WITH_IMM,
+		.wc.byte_len = qp->responder.received_bytes,
+		.wc.src_qp = qp->attributes.dest_qpn,
+		.solicited = packet->solicited,
+	};
+	struct ibv_wc *wc = &completion.wc;
+
+	if (packet_has(packet, HAS_IMMDT)) {
+		wc->wc_flags |= IBV_WC_WITH_IMM;
+		wc->imm_data = htobe32(packet->immediate);
+	}
+	if (packet_has(packet, HAS_IETH)) {
+		wc->wc_flags |= IBV_WC_WITH_INV;
+		wc->invalidated_rkey = packet->immediate;
+	}
+	if (packet_has(packet, HAS_DETH)) {
+		wc->wc_flags |= IBV_WC_GRH;
+		wc->src_qp = packet->source_qpn;
+		wc->sl = gid_is_ipv4(&packet->path.source) ? NETWORK_IPV4 : NETWORK_IPV6;
+	}
+	complete_receive(qp, &completion);
+}
+
+static void abort_receive(struct qp *qp, enum ibv_wc_status status)
+{
+	complete_receive(qp,
+			 &(struct completion){ .wc = { .status = status, .opcode = IBV_WC_RECV } });
+}
+
+void responder_flush(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	bool owes_fatal_nak = responder->ack.due && responder->ack.syndrome > NAK_SEQUENCE_ERROR;
+
+	/* A fatal NAK must still go out, behind the responses to what came before it. */
+	if (!owes_fatal_nak) {
+		responder->answering = responder->resource_count;
+		responder->ack.due = false;
+	}
+	if (responder->has_receive)
+		abort_receive(qp, IBV_WC_WR_FLUSH_ERR);
+	while (qp->rq && !qp->rq->shared && recv_queue_take(qp->rq, &responder->receive))
+		abort_receive(qp, IBV_WC_WR_FLUSH_ERR);
+}
+
+void responder_fail(struct qp *qp, struct failure failure, uint64_t sequence)
+{
+	const struct failure_info *info = &failure_table[failure.cause];
+	bool own_fault = failure.cause == FAILURE_RECEIVE_TOO_SMALL ||
+			 failure.cause == FAILURE_RECEIVE_MEMORY;
+
+	qp->counters->refused_request++;
+	qp->responder.in_message = false;
+	if (qp_is_reliable(qp))
+		replies_acknowledge(qp, info->nak, sequence);
+	else if (!own_fault)
+		return; /* a receive that the message had taken serves the next one */
+
+	if (qp->responder.has_receive)
+		abort_receive(qp, info->status);
+	else if (qp->state != IBV_QPS_ERR)
+		qp->ops->event(qp, info->event);
+	qp_fail(qp, failure);
+}
+
+static void receiver_not_ready(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+
+	qp->counters->out_of_buffer++;
+	if (!qp_is_reliable(qp)) {
+		responder->in_message = false;
+		return;
+	}
+	replies_acknowledge(qp, SYNDROME_TYPE_RNR | qp->attributes.min_rnr_timer,
+			    responder->expected_sequence);
+	responder->rnr_sent = true;
+}
+
+static void note_executed(struct qp *qp, const struct arrival *arrival)
+{
+	struct responder *responder = &qp->responder;
+	const struct packet *packet = arrival->packet;
+	uint64_t sequence = responder->expected_sequence;
+
+	responder->operation = arrival->operation;
+	responder->in_message = !packet_has(packet, IS_LAST);
+	responder->msn += !responder->in_message;
+	responder->expected_sequence +=
+		arrival->operation == OPERATION_READ ? packets_for(qp, packet->dma_length) : 1;
+	/* A NAK that has not gone out yet is now untrue, but it also stood for an ACK. */
+	if (qp_is_reliable(qp) && !needs_response(arrival->operation) &&
+	    (packet->ack_request || responder->ack.due))
+		replies_acknowledge(qp, SYNDROME_ACK, sequence);
+}
+
+static void receive_expected(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	struct arrival arrival = { .packet = packet, .operation = packet_info(packet)->operation };
+	bool uses_receive = arrival.operation == OPERATION_SEND || packet_has(packet, HAS_IMMDT);
+	enum failure_cause cause = run_checks(qp, &arrival);
+
+	if (!cause) {
+		responder->srqn = packet->srqn;
+		if (uses_receive && !responder->has_receive) {
+			responder->has_receive = recv_queue_take(arrival.rq, &responder->receive);
+			if (!responder->has_receive) {
+				receiver_not_ready(qp);
+				return;
+			}
+		}
+		cause = execute_request(qp, &arrival);
+	}
+	if (cause) {
+		responder_fail(qp, (struct failure){ cause, arrival.fault },
+			       responder->expected_sequence);
+		return;
+	}
+	note_executed(qp, &arrival);
+	if (uses_receive && !responder->in_message)
+		complete_message(qp, &arrival);
+}
+
+static void receive_reliable(struct qp *qp, const struct packet *packet, int32_t ahead)
+{
+	struct responder *responder = &qp->responder;
+	uint64_t expected = responder->expected_sequence;
+
+	if (ahead == 0) {
+		gap_close(&responder->gap);
+		responder->rnr_sent = false;
+		receive_expected(qp, packet);
+	} else if (ahead > 0) {
+		qp->counters->out_of_sequence++;
+		if (!responder->rnr_sent &&
+		    gap_observe(&responder->gap, expected + (uint64_t)ahead))
+			replies_acknowledge(qp, NAK_SEQUENCE_ERROR, expected);
+	} else {
+		qp->counters->duplicate_request++;
+		replies_repeat(qp, packet, expected + (uint64_t)ahead);
+	}
+}
+
+/* UC abandons a message that has lost a packet, and starts afresh at any First or Only. */
+static void receive_unreliable(struct qp *qp, const struct packet *packet, int32_t ahead)
+{
+	struct responder *responder = &qp->responder;
+
+	if (ahead != 0 && qp->service == SERVICE_UC) {
+		qp->counters->out_of_sequence++;
+		responder->in_message = false;
+	}
+	if (packet_has(packet, IS_FIRST)) {
+		responder->expected_sequence += (uint64_t)ahead;
+		responder->in_message = false;
+	} else if (ahead != 0) {
+		return;
+	}
+	receive_expected(qp, packet);
+}
+
+void responder_receive(struct qp *qp, const struct packet *packet)
+{
+	struct responder *responder = &qp->responder;
+	int32_t ahead = psn_distance(packet->psn, qp->attributes.rq_psn +
+							  (uint32_t)responder->expected_sequence);
+
+	if (qp->state == IBV_QPS_RTR && qp->service != SERVICE_UD && !responder->established) {
+		responder->established = true;
+		qp->ops->event(qp, IBV_EVENT_COMM_EST);
+	}
+	if (qp_is_reliable(qp))
+		receive_reliable(qp, packet, ahead);
+	else
+		receive_unreliable(qp, packet, ahead);
+}
