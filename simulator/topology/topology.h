@@ -7,6 +7,12 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+
+#define TOPOLOGY_MAX_HOSTS	 32768u
+#define TOPOLOGY_MAX_SWITCHES	 8192u
+#define TOPOLOGY_MAX_LINKS	 100000u
+#define TOPOLOGY_MAX_NAME_LENGTH 63u /* one DNS label */
 
 /* What one direction of a link does to frames. All zeros is a perfect cable. */
 struct impairments {
@@ -24,7 +30,7 @@ struct topology_node {
 	struct in_addr ipv4;
 	struct in6_addr ipv6;
 	uint8_t mac[6];
-	uint64_t guid;
+	uint64_t guid; /* the EUI-64 of the MAC, in the machine's byte order */
 };
 
 struct topology_link {
@@ -39,6 +45,7 @@ struct topology {
 	uint32_t node_count;
 	struct topology_link *links;
 	uint32_t link_count;
+	void *nodes_by_name; /* a tsearch(3) tree */
 };
 
 /* One line for the user, such as "FILE:LINE: cause". */
@@ -57,8 +64,11 @@ void topology_free(struct topology *topology);
 bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
 			    struct topology_error *error);
 
-/* The host of that name, or NULL. */
+/* The host of that name, in any letter case, or NULL. */
 const struct topology_node *topology_find_host(const struct topology *topology, const char *name);
 
 /* True if no link has an impairment, so that there is nothing to simulate. */
 bool topology_is_perfect(const struct topology *topology);
+
+/* Prints a summary for people, which fits a screen or two whatever the topology's size. */
+void topology_describe(const struct topology *topology, FILE *stream);

@@ -1,0 +1,45 @@
+/*
+ * A YAML file as a tree of texts, lists and maps, each with its line. Aliases and merge keys are
+ * already resolved, and a map's keys are texts and unique.
+ */
+#pragma once
+
+#include <obstack.h>
+
+#include "simulator/topology/error.h"
+
+#define DOCUMENT_MAX_MEBIBYTES	8u
+#define DOCUMENT_MAX_DEPTH	32u
+#define DOCUMENT_MAX_VALUES	1000000u /* an alias counts as all that it stands for */
+#define DOCUMENT_MAX_ANCHORS	10000u
+#define DOCUMENT_MAX_TEXT_BYTES 255u
+
+enum value_kind {
+	VALUE_NOTHING, /* left blank, "~" or "null" */
+	VALUE_TEXT,
+	VALUE_LIST,
+	VALUE_MAP,
+};
+
+struct value {
+	enum value_kind kind;
+	uint32_t line;	     /* for a member of a map, its key's */
+	const char *key;     /* for a member of a map */
+	const char *text;    /* never NULL */
+	struct value *first; /* a list's items or a map's members */
+	struct value *next;
+};
+
+#define value_for_each(child, parent)                                                              \
+	for (const struct value *child = (parent)->first; child; child = child->next)
+
+struct document {
+	const struct value *root;
+	struct obstack memory;
+};
+
+/* On success, the document is for document_free. */
+bool document_read(struct document *document, const char *path, struct topology_error *error);
+void document_free(struct document *document);
+
+const struct value *value_member(const struct value *map, const char *key); /* or NULL */

@@ -1,0 +1,62 @@
+/*
+ * Nearness is edit distance, where a swap of neighbours is one edit and letter case is free. A
+ * wild guess is worse than none, so only about a third of a word may differ.
+ */
+#include "simulator/topology/suggest.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/param.h>
+
+#define MAX_LENGTH 64
+
+static bool same(char a, char b)
+{
+	return a == b || tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Exact up to `limit`; any larger answer means only "further than that". */
+static size_t edit_distance(const char *a, const char *b, size_t limit)
+{
+	size_t a_length = strlen(a), b_length = strlen(b);
+	size_t cost[MAX_LENGTH + 1][MAX_LENGTH + 1];
+
+	if (a_length > MAX_LENGTH || b_length > MAX_LENGTH)
+		return limit + 1;
+	for (size_t j = 0; j <= b_length; j++)
+		cost[0][j] = j;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t least = cost[i][0] = i;
+
+		for (size_t j = 1; j <= b_length; j++) {
+			size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+
+			best = MIN(best, cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
+			if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
+				best = MIN(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = best;
+			least = MIN(least, best);
+		}
+		if (least > limit)
+			return least;
+	}
+	return cost[a_length][b_length];
+}
+
+void suggest(struct suggestion *suggestion, const char *candidate)
+{
+	size_t length = strlen(suggestion->typed);
+	size_t limit = suggestion->nearest ? suggestion->distance : MIN((length + 2) / 3, 4);
+	size_t distance = edit_distance(suggestion->typed, candidate, limit);
+	size_t shared = MIN(length, strlen(candidate));
+
+	/* A word cut short or run on, such as "loss_rate", is near however much differs. */
+	if (shared >= 3 && strncasecmp(suggestion->typed, candidate, shared) == 0)
+		distance = MIN(distance, limit);
+	if (distance < limit || (distance == limit && !suggestion->nearest)) {
+		suggestion->nearest = candidate;
+		suggestion->distance = distance;
+	}
+}
