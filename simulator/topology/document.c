@@ -6,16 +6,14 @@
 #include "simulator/topology/document.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yaml.h>
+
+#include "simulator/topology/source.h"
 
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free  free
-
-#define MAX_BYTES ((size_t)DOCUMENT_MAX_MEBIBYTES << 20)
 
 struct anchor {
 	const char *name;
@@ -24,11 +22,9 @@ struct anchor {
 };
 
 struct reader {
-	const char *path;
+	struct source source;
 	struct topology_error *error;
 	struct obstack *memory;
-	char *bytes;
-	size_t size;
 	yaml_parser_t parser;
 	yaml_event_t event;
 	void *anchors; /* a tsearch(3) tree */
@@ -37,7 +33,7 @@ struct reader {
 };
 
 #define fail(reader, line, ...)                                                                    \
-	error_at((reader)->error, (struct place){ (reader)->path, (line) }, __VA_ARGS__)
+	error_at((reader)->error, (struct place){ (reader)->source.path, (line) }, __VA_ARGS__)
 
 static bool read_value(struct reader *reader, uint32_t depth, struct value *value);
 
@@ -46,47 +42,11 @@ static uint32_t line_of(yaml_mark_t mark)
 	return (uint32_t)mark.line + 1;
 }
 
-static uint32_t line_at_offset(const struct reader *reader, size_t offset)
-{
-	uint32_t line = 1;
-
-	for (size_t i = 0; i < offset && i < reader->size; i++)
-		line += reader->bytes[i] == '\n';
-	return line;
-}
-
-static bool is_indented_with_tab(const struct reader *reader, uint32_t line)
-{
-	const char *text = reader->bytes;
-
-	for (; *text && line > 1; text++)
-		line -= *text == '\n';
-	return text[strspn(text, " -")] == '\t';
-}
-
-static bool fail_syntax(const struct reader *reader)
-{
-	const yaml_parser_t *parser = &reader->parser;
-	uint32_t line = line_of(parser->problem_mark);
-
-	if (parser->error == YAML_MEMORY_ERROR)
-		return error_no_memory(reader->error);
-	if (parser->error == YAML_READER_ERROR)
-		return fail(reader, line_at_offset(reader, parser->problem_offset),
-			    "this is not UTF-8 text: %s", parser->problem);
-	if (parser->error == YAML_SCANNER_ERROR && is_indented_with_tab(reader, line))
-		return fail(reader, line, "a tab indents this line; YAML indents with spaces only");
-	fail(reader, line, "bad YAML: %s", parser->problem);
-	if (parser->context)
-		error_append(reader->error, " %s from line %u", parser->context,
-			     line_of(parser->context_mark));
-	return false;
-}
-
 static bool next_event(struct reader *reader)
 {
 	yaml_event_delete(&reader->event);
-	return yaml_parser_parse(&reader->parser, &reader->event) || fail_syntax(reader);
+	return yaml_parser_parse(&reader->parser, &reader->event) ||
+	       source_explain(&reader->source, &reader->parser, reader->error);
 }
 
 static void keep(void *item)
@@ -111,6 +71,13 @@ static struct value *copy_value(struct reader *reader, const struct value *value
 	*copy = *value;
 	copy->next = NULL;
 	return copy;
+}
+
+static const char *copy_text(struct reader *reader, const char *text)
+{
+	int size = (int)strlen(text) + 1;
+
+	return strcpy(obstack_alloc(reader->memory, size), text);
 }
 
 static bool charge(struct reader *reader, uint32_t line, uint32_t value_count)
@@ -152,7 +119,7 @@ static bool read_scalar(struct reader *reader, struct value *value)
 	if (strlen(text) != length)
 		return fail(reader, value->line, "a value cannot hold a NUL character");
 	value->kind = is_null ? VALUE_NOTHING : VALUE_TEXT;
-	value->text = obstack_copy0(reader->memory, text, (int)length);
+	value->text = copy_text(reader, text);
 	return true;
 }
 
@@ -197,9 +164,13 @@ static bool merge_map(struct reader *reader, struct members *members, const stru
 {
 	if (map->kind != VALUE_MAP)
 		return fail(reader, map->line, "the merge key '<<' takes a map or a list of maps");
-	value_for_each(member, map) if (!add_member(reader, members,
-						    member)) return error_no_memory(reader->error);
-	return charge(reader, map->line, 1);
+	for (const struct value *member = map->first; member; member = member->next) {
+		if (!charge(reader, members->merge.line, 1))
+			return false;
+		if (!add_member(reader, members, member))
+			return error_no_memory(reader->error);
+	}
+	return true;
 }
 
 /* Comes last, since a map's own keys win wherever "<<" stands among them. */
@@ -207,7 +178,9 @@ static bool merge(struct reader *reader, struct members *members)
 {
 	if (members->merge.kind != VALUE_LIST)
 		return merge_map(reader, members, &members->merge);
-	value_for_each(map, &members->merge) if (!merge_map(reader, members, map)) return false;
+	for (const struct value *map = members->merge.first; map; map = map->next)
+		if (!merge_map(reader, members, map))
+			return false;
 	return true;
 }
 
@@ -271,7 +244,7 @@ static bool open_anchor(struct reader *reader, const char *name, struct anchor *
 		return fail(reader, line_of(reader->event.start_mark),
 			    "past the limit of %u anchors", DOCUMENT_MAX_ANCHORS);
 
-	const char *copy = obstack_copy0(reader->memory, name, (int)strlen(name));
+	const char *copy = copy_text(reader, name);
 
 	*anchor = obstack_alloc(reader->memory, sizeof(**anchor));
 	**anchor = (struct anchor){ .name = copy };
@@ -344,56 +317,26 @@ static bool read_stream(struct reader *reader, const struct value **root)
 	return false;
 }
 
-/* Reads one byte past the limit instead of asking for the size, so that pipes work too. */
-static bool read_file(struct reader *reader)
-{
-	reader->bytes = calloc(MAX_BYTES + 1, 1);
-	if (!reader->bytes)
-		return error_no_memory(reader->error);
-
-	FILE *file = fopen(reader->path, "re");
-
-	if (!file)
-		return fail(reader, 0, "cannot open it: %s", strerror(errno));
-	reader->size = fread(reader->bytes, 1, MAX_BYTES + 1, file);
-
-	int failure = ferror(file) ? errno : 0;
-
-	fclose(file);
-	if (failure)
-		return fail(reader, 0, "cannot read it: %s", strerror(failure));
-	if (reader->size > MAX_BYTES)
-		return fail(reader, line_at_offset(reader, MAX_BYTES),
-			    "the file is larger than the limit of %u MiB", DOCUMENT_MAX_MEBIBYTES);
-
-	/* Tags mean nothing here, and libyaml takes quadratic time over their directives. */
-	const char *directive = strstr(reader->bytes, "\n%TAG");
-
-	return !directive ||
-	       fail(reader, line_at_offset(reader, (size_t)(directive + 1 - reader->bytes)),
-		    "a topology takes no %%TAG directive");
-}
-
 bool document_read(struct document *document, const char *path, struct topology_error *error)
 {
-	struct reader reader = { .path = path, .error = error, .memory = &document->memory };
+	struct reader reader = { .error = error, .memory = &document->memory };
 
 	if (!yaml_parser_initialize(&reader.parser))
 		return error_no_memory(error);
 	document->root = NULL;
 	obstack_init(&document->memory);
 
-	bool ok = read_file(&reader);
+	bool ok = source_read(&reader.source, path, error);
 
 	if (ok) {
-		yaml_parser_set_input_string(&reader.parser, (unsigned char *)reader.bytes,
-					     reader.size);
+		yaml_parser_set_input_string(&reader.parser, (unsigned char *)reader.source.bytes,
+					     reader.source.size);
 		ok = read_stream(&reader, &document->root);
 	}
 	tdestroy(reader.anchors, keep);
 	yaml_event_delete(&reader.event);
 	yaml_parser_delete(&reader.parser);
-	free(reader.bytes);
+	free(reader.source.bytes);
 	if (!ok)
 		document_free(document);
 	return ok;
@@ -406,6 +349,8 @@ void document_free(struct document *document)
 
 const struct value *value_member(const struct value *map, const char *key)
 {
-	value_for_each(member, map) if (strcmp(member->key, key) == 0) return member;
+	for (const struct value *member = map->first; member; member = member->next)
+		if (strcmp(member->key, key) == 0)
+			return member;
 	return NULL;
 }

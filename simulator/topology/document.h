@@ -8,7 +8,6 @@
 
 #include "simulator/topology/error.h"
 
-#define DOCUMENT_MAX_MEBIBYTES	8u
 #define DOCUMENT_MAX_DEPTH	32u
 #define DOCUMENT_MAX_VALUES	1000000u /* an alias counts as all that it stands for */
 #define DOCUMENT_MAX_ANCHORS	10000u
@@ -29,9 +28,6 @@ struct value {
 	struct value *first; /* a list's items or a map's members */
 	struct value *next;
 };
-
-#define value_for_each(child, parent)                                                              \
-	for (const struct value *child = (parent)->first; child; child = child->next)
 
 struct document {
 	const struct value *root;

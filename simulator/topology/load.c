@@ -84,10 +84,10 @@ static bool check_key(struct loader *loader, const struct section *section,
 	fail(loader, member, "unknown key '%s' in %s", member->key, section->title);
 	if (strchr(member->key, ':'))
 		return error_append(error, "; put a space after the colon");
-	if (suggestion.nearest)
-		return error_append(error, "; did you mean '%s'?", suggestion.nearest);
 	for (size_t i = 0; (name = key_name(section, i)); i++)
 		error_append(error, "%s %s", i ? "," : ", which takes:", name);
+	if (suggestion.nearest)
+		error_append(error, "; did you mean '%s'?", suggestion.nearest);
 	return false;
 }
 
@@ -97,7 +97,9 @@ static bool read_section(struct loader *loader, const struct section *section,
 {
 	if (!expect(loader, map, VALUE_MAP, section->title, section->example))
 		return false;
-	value_for_each(member, map) if (!check_key(loader, section, member)) return false;
+	for (const struct value *member = map->first; member; member = member->next)
+		if (!check_key(loader, section, member))
+			return false;
 	for (const struct key *key = section->keys; key->name; key++) {
 		const struct value *member = value_member(map, key->name);
 
@@ -112,8 +114,7 @@ static bool read_section(struct loader *loader, const struct section *section,
 static bool read_impairments(struct loader *loader, const struct value *map,
 			     struct impairments *impairments)
 {
-	value_for_each(member, map)
-	{
+	for (const struct value *member = map->first; member; member = member->next) {
 		const struct impairment_key *key = impairment_find(member->key);
 
 		if (!key)
@@ -162,8 +163,7 @@ static bool read_from(struct loader *loader, const struct value *map)
 
 	if (!expect(loader, map, VALUE_MAP, "'from'", "{h1: {loss: 1%}}"))
 		return false;
-	value_for_each(sender, map)
-	{
+	for (const struct value *sender = map->first; sender; sender = sender->next) {
 		const char *names[] = { nodes[link->ends[0]].name, nodes[link->ends[1]].name };
 		size_t side = strcasecmp(sender->key, names[0]) != 0;
 
@@ -213,7 +213,9 @@ static bool read_switch(struct loader *loader, const struct value *name)
 
 static bool read_each(struct loader *loader, const struct value *list, value_reader *read_item)
 {
-	value_for_each(item, list) if (!read_item(loader, item)) return false;
+	for (const struct value *item = list->first; item; item = item->next)
+		if (!read_item(loader, item))
+			return false;
 	return true;
 }
 

@@ -20,6 +20,11 @@ static bool same(char a, char b)
 /* Exact up to `limit`; any larger answer means only "further than that". */
 static size_t edit_distance(const char *a, const char *b, size_t limit)
 {
+	while (*a && same(*a, *b)) {
+		a++;
+		b++;
+	}
+
 	size_t a_length = strlen(a), b_length = strlen(b);
 	size_t cost[MAX_LENGTH + 1][MAX_LENGTH + 1];
 
