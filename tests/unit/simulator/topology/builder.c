@@ -1,0 +1,64 @@
+/* The rules that every topology keeps: names, addresses and paths. */
+#include <arpa/inet.h>
+
+#include "tests/unit/simulator/topology/fixture.h"
+
+TestSuite(builder, .timeout = 60);
+
+#define TWO_SWITCHES                                                                               \
+	"hosts: [h1, h2]\nswitches: [s1, s2]\nlinks:\n- endpoints: [h1, s1]\n- endpoints: [h2, "   \
+	"s2]\n"
+
+Test(builder, addresses_follow_the_order_of_hosts)
+{
+	struct topology_error error;
+	struct topology *topology = topology_star(300, &error);
+	const struct topology_node *host = topology_find_host(topology, "h258");
+	char text[INET6_ADDRSTRLEN];
+
+	cr_expect_str_eq(inet_ntoa(topology->nodes[0].ipv4), "127.47.0.1");
+	cr_expect_str_eq(inet_ntoa(host->ipv4), "127.47.1.2");
+	cr_expect_str_eq(inet_ntop(AF_INET6, &host->ipv6, text, sizeof(text)),
+			 "fd72:6f63:6566::102");
+	cr_expect_arr_eq(host->mac, "\x02\x00\x7f\x2f\x01\x02", 6);
+	cr_expect_eq(host->guid, 0x00007ffffe2f0102);
+	topology_free(topology);
+}
+
+Test(builder, names)
+{
+	expect_error("hosts: [../h1]", 1, "only ASCII letters");
+	expect_error("hosts: [-h]", 1, "start or end");
+	expect_error("hosts: ['']", 1, "1 to 63");
+	expect_error("hosts: [LocalHost]", 1, "host itself");
+	expect_error("hosts: [10.0.0.1]", 1, "IP address");
+	expect_error("hosts: [7]", 1, "IP address");
+	expect_error("hosts: [0xa]", 1, "IP address");
+	expect_error("hosts: [a]\nswitches: [a]", 2, "duplicate name 'a', first on line 1");
+	expect_error("hosts:\n- a\n- A", 3, "letter case");
+	expect_error("hosts: [client, server]\nlinks: [endpoints: [client, sever]]", 2,
+		     "did you mean 'server'?");
+}
+
+Test(builder, paths)
+{
+	expect_error("hosts:\n- h1\n- h2\n- h3\nlinks: [endpoints: [h1, h2]]", 4,
+		     "'h3' has no link");
+	expect_error(TWO_SWITCHES "- endpoints: [s2, h1]", 6, "'h1' already has a link, on line 4");
+	expect_error(TWO_SWITCHES "- endpoints: [s1, s1]", 6, "to itself");
+	expect_error(TWO_SWITCHES, 5, "no path joins hosts 'h1' and 'h2'");
+
+	struct topology *parallel =
+		load(TWO_SWITCHES "- endpoints: [s1, s2]\n- endpoints: [s2, s1]");
+
+	cr_expect_eq(parallel->link_count, 4);
+	topology_free(parallel);
+}
+
+Test(builder, limits)
+{
+	expect_limit(repeat("hosts:\n", "- h", "\n", 32769), 32770, "32768 hosts");
+	expect_limit(repeat("hosts: [h]\nswitches:\n", "- s", "\n", 8193), 8195, "8192 switches");
+	expect_limit(repeat(TWO_SWITCHES, "- endpoints: [s1, s2] # ", "\n", 99999), 100004,
+		     "100000 links");
+}

@@ -1,0 +1,41 @@
+/* The built-in topologies, and what the command line does with them. */
+#include "tests/unit/simulator/topology/fixture.h"
+
+TestSuite(topology, .timeout = 30);
+
+Test(topology, only_hosts_are_found)
+{
+	struct topology_error error;
+	struct topology *star = topology_star(TOPOLOGY_MAX_HOSTS, &error);
+
+	cr_assert_eq(star->link_count, TOPOLOGY_MAX_HOSTS);
+	for (uint32_t i = 0; i < star->host_count; i++)
+		if (topology_find_host(star, star->nodes[i].name) != &star->nodes[i])
+			cr_assert_fail("%s is lost", star->nodes[i].name);
+	cr_expect_eq(topology_find_host(star, "H2"), &star->nodes[1]);
+	cr_expect_null(topology_find_host(star, "s1"));
+	cr_expect_null(topology_find_host(star, "h0"));
+	topology_free(star);
+	cr_expect_null(topology_star(0, &error));
+	cr_expect_null(topology_star(UINT32_MAX, &error));
+	cr_expect_str_eq(error.text, "past the limit of 32768 hosts");
+}
+
+Test(topology, an_option_sets_both_directions_or_nothing)
+{
+	struct topology_error error;
+	struct topology *cable = topology_cable(&error);
+
+	cr_expect(topology_set_all_links(cable, "spare_acks", "true", &error));
+	cr_expect_not(topology_set_all_links(cable, "delay", "2h", &error));
+	cr_expect_str_eq(error.text, "bad delay '2h': it is above the limit of one hour");
+	cr_expect_not(topology_set_all_links(cable, "los", "1%", &error));
+	cr_expect_str_eq(error.text, "unknown link key 'los'; did you mean 'loss'?");
+	cr_expect(topology_is_perfect(cable));
+
+	cr_expect(topology_set_all_links(cable, "loss", "1%", &error));
+	cr_expect(cable->links[0].from[0].loss == 0.01 && cable->links[0].from[1].loss == 0.01);
+	cable->links[0].from[0].loss = 0;
+	cr_expect_not(topology_is_perfect(cable));
+	topology_free(cable);
+}
