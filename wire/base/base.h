@@ -16,6 +16,7 @@
 #define PS_PER_US (1000 * PS_PER_NS)
 #define PS_PER_MS (1000 * PS_PER_US)
 #define PS_PER_S  (1000 * PS_PER_MS)
+#define NS_PER_S  1000000000
 #define NEVER	  UINT64_MAX
 
 #define KIB ((size_t)1024)

@@ -1,0 +1,30 @@
+/* The monotonic clock, in picoseconds from an epoch of the caller's choosing. */
+#pragma once
+
+#include <sys/timerfd.h>
+#include <time.h>
+
+#include "wire/base/base.h"
+
+static inline uint64_t clock_since(const struct timespec *epoch)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)((now.tv_sec - epoch->tv_sec) * NS_PER_S + now.tv_nsec - epoch->tv_nsec) *
+	       PS_PER_NS;
+}
+
+/* Makes a timerfd readable from that time on, and not before. NEVER disarms it. */
+static inline void clock_set_timer(int timerfd, const struct timespec *epoch, uint64_t time_ps)
+{
+	struct itimerspec setting = { 0 };
+
+	if (time_ps != NEVER) {
+		int64_t ns = epoch->tv_nsec + (int64_t)howmany(time_ps, PS_PER_NS);
+
+		setting.it_value =
+			(struct timespec){ epoch->tv_sec + ns / NS_PER_S, ns % NS_PER_S };
+	}
+	timerfd_settime(timerfd, TFD_TIMER_ABSTIME, &setting, NULL);
+}
