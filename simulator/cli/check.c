@@ -1,0 +1,28 @@
+/* rocefab check. It reads a topology file exactly as a run would, and starts nothing. */
+#include <stdlib.h>
+
+#include "simulator/cli/network.h"
+#include "simulator/cli/subcommand.h"
+
+static int check_main(const struct arguments *arguments)
+{
+	struct topology *topology = network_from_file(arguments->operands[0]);
+
+	if (!topology)
+		return EXIT_BAD_FILE;
+	topology_describe(topology, stdout);
+	topology_free(topology);
+	return EXIT_SUCCESS;
+}
+
+const struct subcommand subcommand_check = {
+	.name = "check",
+	.summary = "validate and summarise a topology file",
+	.details = "Summarises the topology in FILE. A bad file gives FILE:LINE and the cause, and "
+		   "exit\n"
+		   "status 2.",
+	.example = "rocefab check topologies/lossy.yaml",
+	.syntax = { .operands = "FILE", .operand_count = 1 },
+	.usage_status = EXIT_BAD_FILE,
+	.main = check_main,
+};

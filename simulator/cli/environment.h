@@ -1,0 +1,21 @@
+/* The environment variables that put a process on a host of a run. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+#define FOLDER_VARIABLE	 "ROCEFAB_DIR"
+#define HOST_VARIABLE	 "ROCEFAB_HOST"
+#define ADDRESS_VARIABLE "ROCEFAB_ADDR"
+
+struct placement {
+	const char *folder; /* the run's */
+	const char *host;
+	struct in_addr address;
+};
+
+/* Once a run: makes the links in its folder that the variables lead through. */
+bool environment_prepare(const char *folder);
+
+/* Sets the calling process's variables. What PATH and LD_PRELOAD held stays, after ours. */
+bool environment_enter(const struct placement *place);

@@ -1,0 +1,25 @@
+/*
+ * What rocefab was started with, and changes for its own needs: signal handling, descriptors and
+ * their limit. Programs get the originals, as if rocefab were not in between.
+ */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/resource.h>
+
+struct inheritance {
+	sigset_t signal_mask;
+	struct sigaction child_action; /* the only disposition that changes: libev takes SIGCHLD */
+	struct rlimit descriptor_limit;
+	int *descriptors;
+	size_t descriptor_count;
+};
+
+/* Call it before opening anything. It then lets this process have all the descriptors it may. */
+bool inheritance_save(struct inheritance *inheritance);
+
+/* In a new child, just before exec. */
+bool inheritance_restore(const struct inheritance *inheritance);
+
+void inheritance_free(struct inheritance *inheritance);

@@ -1,0 +1,110 @@
+/* Finds the subcommand, and answers --help and --version. */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "simulator/cli/subcommand.h"
+#include "simulator/topology/suggest.h"
+#include "wire/base/base.h"
+
+#define VERSION "0.1.0"
+
+static const struct subcommand *const subcommands[] = {
+	&subcommand_run,
+	&subcommand_pair,
+	&subcommand_check,
+};
+
+static void print_overview(FILE *stream)
+{
+	fputs("Usage: rocefab SUBCOMMAND [ARGUMENTS]\n\n"
+	      "Gives unmodified RDMA programs a RoCEv2 device, and a network whose faults you\n"
+	      "choose.\n\n"
+	      "Subcommands:\n",
+	      stream);
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
+		fprintf(stream, "  %-7s %s\n", subcommands[i]->name, subcommands[i]->summary);
+	fprintf(stream,
+		"\nExample:\n  %s\n\n"
+		"'rocefab SUBCOMMAND --help' says more; 'rocefab --version' names the release.\n",
+		subcommand_pair.example);
+}
+
+static void print_usage(const struct subcommand *subcommand, FILE *stream)
+{
+	fprintf(stream, "Usage: rocefab %s %s%s\n", subcommand->name,
+		subcommand->syntax.option_groups ? "[OPTIONS] " : "", subcommand->syntax.operands);
+}
+
+static void print_help(const struct subcommand *subcommand)
+{
+	print_usage(subcommand, stdout);
+	printf("\n%s\n\nOptions:\n", subcommand->details);
+	options_describe(&subcommand->syntax, stdout);
+	printf("\nExample:\n  %s\n", subcommand->example);
+}
+
+static const struct subcommand *find_subcommand(const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
+		if (strcmp(name, subcommands[i]->name) == 0)
+			return subcommands[i];
+		suggest(&suggestion, subcommands[i]->name);
+	}
+	suggest(&suggestion, "--help");
+	suggest(&suggestion, "--version");
+
+	const char *kind = name[0] == '-' ? "option" : "subcommand";
+
+	if (suggestion.nearest)
+		warnx("unknown %s '%s'; did you mean '%s'?", kind, name, suggestion.nearest);
+	else
+		warnx("unknown %s '%s'; 'rocefab --help' lists the subcommands", kind, name);
+	return NULL;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 ||
+	    strcmp(argv[0], "help") == 0) {
+		print_overview(stdout);
+		return EXIT_SUCCESS;
+	}
+	if (strcmp(argv[0], "--version") == 0) {
+		puts("rocefab " VERSION);
+		return EXIT_SUCCESS;
+	}
+
+	const struct subcommand *subcommand = find_subcommand(argv[0]);
+	struct arguments arguments;
+
+	if (!subcommand)
+		return EXIT_OWN_FAILURE;
+	if (!arguments_parse(&arguments, &subcommand->syntax, argc, argv)) {
+		print_usage(subcommand, stderr);
+		return subcommand->usage_status;
+	}
+	if (arguments.options[OPTION_HELP]) {
+		print_help(subcommand);
+		return EXIT_SUCCESS;
+	}
+	return subcommand->main(&arguments);
+}
+
+int main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_OWN_FAILURE;
+	}
+
+	int status = dispatch(argc - 1, argv + 1);
+
+	if (fflush(stdout) != 0) {
+		warn("standard output");
+		return EXIT_OWN_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,221 @@
+/*
+ * The option table, and getopt_long driven by it. Abbreviations are refused, with the full name as
+ * a suggestion: a script that relied on one would break when a later option began the same way.
+ */
+#include "simulator/cli/options.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <string.h>
+
+#include "simulator/topology/suggest.h"
+
+const struct option_spec option_specs[OPTION_COUNT] = {
+	[OPTION_TOPOLOGY] = { "topology", "FILE", "the network (default: h1 and h2 on one cable)",
+			      .group = OPTIONS_NETWORK, .letter = 't' },
+	[OPTION_HOSTS] = { "hosts", "N", "h1 to hN on one switch", .group = OPTIONS_NETWORK },
+	[OPTION_LOSS] = { "loss", "CHANCE", "every link loses frames, each way: 1%",
+			  .link_key = "loss", .group = OPTIONS_NETWORK },
+	[OPTION_SPARE_ACKS] = { "spare-acks", NULL, "loss leaves ACKs and NAKs alone",
+				.link_key = "spare_acks", .group = OPTIONS_NETWORK },
+	[OPTION_DELAY] = { "delay", "TIME", "every link's delay, each way: 50us",
+			   .link_key = "delay", .group = OPTIONS_NETWORK },
+	[OPTION_JITTER] = { "jitter", "TIME", "the delay varies by this much either way: 10us",
+			    .link_key = "jitter", .group = OPTIONS_NETWORK },
+	[OPTION_RATE] = { "rate", "RATE", "every link's rate, each way: 1Gbps", .link_key = "rate",
+			  .group = OPTIONS_NETWORK },
+	[OPTION_SEED] = { "seed", "N", "names the faults (default: the file's, else 1)",
+			  .group = OPTIONS_NETWORK },
+	[OPTION_PCAP] = { "pcap", "FILE", "capture each frame as its host sent it",
+			  .group = OPTIONS_OUTPUT },
+	[OPTION_STATS] = { "stats", "FILE", "write the statistics, as JSON",
+			   .group = OPTIONS_OUTPUT },
+	[OPTION_LINK] = { "link", "KIND", "what carries frames between processes: udp",
+			  .group = OPTIONS_LIVE },
+	[OPTION_SOCKET_BUFFER] = { "socket-buffer", "SIZE",
+				   "the receive buffer of each UDP socket: 208KiB",
+				   .group = OPTIONS_LIVE },
+	[OPTION_HOST] = { "host", "HOST", "where COMMAND runs (default: the first host)",
+			  .group = OPTIONS_RUN },
+	[OPTION_TIMEOUT] = { "timeout", "TIME", "give up after this long: 10s (default: never)",
+			     .group = OPTIONS_WAIT },
+	[OPTION_HELP] = { "help", NULL, "show this help", .letter = 'h' },
+};
+
+/* getopt_long returns this plus the option's id for a long option, clear of every letter. */
+#define LONG_OPTION 256
+
+struct getopt_tables {
+	struct option words[OPTION_COUNT + 1];
+	char letters[sizeof("+:") + 2 * (size_t)OPTION_COUNT];
+};
+
+static bool takes(const struct syntax *syntax, enum option_id id)
+{
+	return id == OPTION_HELP || (syntax->option_groups & option_specs[id].group);
+}
+
+static void fill_tables(struct getopt_tables *tables, const struct syntax *syntax)
+{
+	struct option *word = tables->words;
+	char *letter = stpcpy(tables->letters, syntax->takes_command ? "+:" : ":");
+
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_spec *spec = &option_specs[id];
+
+		if (!takes(syntax, id))
+			continue;
+		*word++ = (struct option){ spec->name,
+					   spec->value_name ? required_argument : no_argument, NULL,
+					   LONG_OPTION + id };
+		if (spec->letter) {
+			*letter++ = spec->letter;
+			if (spec->value_name)
+				*letter++ = ':';
+		}
+	}
+}
+
+static enum option_id option_of_code(int code)
+{
+	int id = 0;
+
+	if (code >= LONG_OPTION)
+		return code - LONG_OPTION;
+	while (id < OPTION_COUNT && option_specs[id].letter != code)
+		id++;
+	return id;
+}
+
+/* `typed` is the whole argument, such as "--los=1%" or "-loss". */
+static bool refuse_unknown(const struct syntax *syntax, const char *typed)
+{
+	char word[64];
+
+	snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, "="), typed);
+
+	struct suggestion suggestion = { .typed = word + strspn(word, "-") };
+
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		if (takes(syntax, id)) {
+			suggest(&suggestion, option_specs[id].name);
+		} else if (strcmp(suggestion.typed, option_specs[id].name) == 0) {
+			warnx("%s is not an option of this subcommand", word);
+			return false;
+		}
+	}
+	if (suggestion.nearest)
+		warnx("unknown option %s; did you mean --%s?", word, suggestion.nearest);
+	else
+		warnx("unknown option %s", word);
+	return false;
+}
+
+static bool is_spelled_out(const char *typed, enum option_id id)
+{
+	return strcspn(typed + strlen("--"), "=") == strlen(option_specs[id].name);
+}
+
+/* The argument that getopt_long reads next, given that it passes over operands. */
+static const char *next_option(char **argv)
+{
+	char **word = &argv[optind];
+
+	while (*word && ((*word)[0] != '-' || (*word)[1] == '\0'))
+		word++;
+	return *word ? *word : "";
+}
+
+static bool parse_options(struct arguments *arguments, const struct syntax *syntax, int argc,
+			  char **argv)
+{
+	struct getopt_tables tables = { 0 };
+
+	fill_tables(&tables, syntax);
+	for (;;) {
+		const char *typed = next_option(argv);
+		int code = getopt_long(argc, argv, tables.letters, tables.words, NULL);
+
+		if (code == -1)
+			return true;
+
+		bool mistaken = code == '?' || code == ':';
+		int which = mistaken ? optopt : code;
+		enum option_id id = which ? option_of_code(which) : OPTION_COUNT;
+
+		if (id == OPTION_COUNT || !takes(syntax, id) ||
+		    (which >= LONG_OPTION && !is_spelled_out(typed, id)) ||
+		    (id == OPTION_HELP && which < LONG_OPTION && strcmp(typed, "-h") != 0))
+			return refuse_unknown(syntax, typed);
+
+		const struct option_spec *spec = &option_specs[id];
+
+		if (!spec->value_name && mistaken) {
+			warnx("--%s takes no value", spec->name);
+			return false;
+		}
+		/* "--pcap --stats s.json" has lost a file name; it does not mean one. */
+		if (spec->value_name && (mistaken || !*optarg || strncmp(optarg, "--", 2) == 0)) {
+			warnx("--%s needs a value: %s", spec->name, spec->value_name);
+			return false;
+		}
+		arguments->options[id] = spec->value_name ? optarg : "true";
+	}
+}
+
+bool arguments_parse(struct arguments *arguments, const struct syntax *syntax, int argc,
+		     char **argv)
+{
+	*arguments = (struct arguments){ 0 };
+	if (!parse_options(arguments, syntax, argc, argv))
+		return false;
+	if (arguments->options[OPTION_HELP])
+		return true;
+
+	if (argc - optind < syntax->operand_count) {
+		warnx("too few arguments");
+		return false;
+	}
+	arguments->operands = &argv[optind];
+
+	char **rest = arguments->operands + syntax->operand_count;
+
+	if (!syntax->takes_command) {
+		if (*rest)
+			warnx("too many arguments, from '%s' on", *rest);
+		return !*rest;
+	}
+	arguments->command = *rest && strcmp(*rest, "--") == 0 ? rest + 1 : rest;
+	if (!*arguments->command)
+		warnx("no COMMAND to run");
+	return *arguments->command;
+}
+
+bool arguments_refuse(const struct arguments *arguments, enum option_id id, const char *cause)
+{
+	warnx("--%s %s: %s", option_specs[id].name, arguments->options[id], cause);
+	return false;
+}
+
+bool arguments_quantity(const struct arguments *arguments, enum option_id id,
+			const char *(*parse)(const char *text, uint64_t *value), uint64_t *value)
+{
+	const char *cause = arguments->options[id] ? parse(arguments->options[id], value) : NULL;
+
+	return !cause || arguments_refuse(arguments, id, cause);
+}
+
+void options_describe(const struct syntax *syntax, FILE *stream)
+{
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		const struct option_spec *spec = &option_specs[id];
+		const char letter[] = { '-', spec->letter, ',', '\0' };
+		char word[32];
+
+		if (!takes(syntax, id))
+			continue;
+		snprintf(word, sizeof(word), "--%s %s", spec->name,
+			 spec->value_name ? spec->value_name : "");
+		fprintf(stream, "  %3s %-21s %s\n", spec->letter ? letter : "", word, spec->help);
+	}
+}

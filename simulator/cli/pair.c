@@ -1,0 +1,138 @@
+/*
+ * rocefab pair. Each side leads a process group, so that a signal reaches all of its shell command.
+ * Neither is then in the terminal's foreground, where reading is allowed: CLIENT gets standard
+ * input only if that is not a terminal, and SERVER never.
+ */
+#include <err.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "simulator/cli/listeners.h"
+#include "simulator/cli/network.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/cli/supervisor.h"
+
+#define GRACE_S 2.0
+
+struct pair {
+	struct supervisor supervisor;
+	struct program server;
+	struct program client;
+	int interruption; /* the first signal that asked for the end, or 0 */
+};
+
+static bool asks_for_the_end(int signal)
+{
+	return signal && signal != SIGUSR1 && signal != SIGUSR2;
+}
+
+static void turn(struct pair *pair)
+{
+	int signal = supervisor_turn(&pair->supervisor).number;
+
+	if (signal) {
+		program_signal(&pair->server, signal);
+		program_signal(&pair->client, signal);
+	}
+	if (asks_for_the_end(signal) && !pair->interruption)
+		pair->interruption = signal;
+}
+
+static bool await_listener(struct pair *pair)
+{
+	const struct listener_query query = { .folder = pair->server.place.folder,
+					      .host = pair->server.place.host,
+					      .ancestor = getpid() };
+
+	for (;;) {
+		supervisor_set_alarm(&pair->supervisor, LISTENER_POLL_S);
+		while (supervisor_alarm_is_pending(&pair->supervisor))
+			turn(pair);
+		if (pair->interruption)
+			return false;
+		/* A server that has exited may have left a daemon listening. */
+		if (host_listens(&query))
+			return true;
+		if (!pair->server.running)
+			return false;
+	}
+}
+
+static void allow_grace(struct pair *pair)
+{
+	supervisor_set_alarm(&pair->supervisor, GRACE_S);
+	while ((pair->server.running || pair->client.running) &&
+	       supervisor_alarm_is_pending(&pair->supervisor))
+		turn(pair);
+}
+
+/* Returns the exit status. What still runs then is the supervisor's to end, and has no say in it.
+ */
+static int conduct(struct pair *pair, const struct topology *topology)
+{
+	if (!supervisor_launch(&pair->supervisor, &pair->server, &topology->nodes[0]))
+		return EXIT_OWN_FAILURE;
+
+	if (await_listener(pair)) {
+		if (!supervisor_launch(&pair->supervisor, &pair->client,
+				       &topology->nodes[topology->host_count - 1]))
+			return EXIT_OWN_FAILURE;
+		while (pair->client.running && !pair->interruption)
+			turn(pair);
+	} else if (!pair->interruption) {
+		warnx("SERVER exited with status %d without listening on %s", pair->server.status,
+		      pair->server.place.host);
+		return pair->server.status ? pair->server.status : EXIT_OWN_FAILURE;
+	}
+
+	allow_grace(pair);
+	if (pair->interruption)
+		return EXIT_SIGNAL_BASE + pair->interruption;
+	if (pair->client.status)
+		return pair->client.status;
+	return pair->server.running ? EXIT_SUCCESS : pair->server.status;
+}
+
+static int pair_main(const struct arguments *arguments)
+{
+	struct topology *topology = network_from_options(arguments);
+
+	if (!topology)
+		return EXIT_OWN_FAILURE;
+
+	char shell[] = _PATH_BSHELL;
+	char flag[] = "-c";
+	char *const server[] = { shell, flag, arguments->operands[0], NULL };
+	char *const client[] = { shell, flag, arguments->operands[1], NULL };
+	struct pair pair = {
+		.server = { .command = server, .own_group = true, .no_input = true },
+		.client = { .command = client,
+			    .own_group = true,
+			    .no_input = isatty(STDIN_FILENO) },
+	};
+	int status = EXIT_OWN_FAILURE;
+
+	if (supervisor_start(&pair.supervisor, topology, arguments))
+		status = supervisor_finish(&pair.supervisor, conduct(&pair, topology));
+	topology_free(topology);
+	return status;
+}
+
+const struct subcommand subcommand_pair = {
+	.name = "pair",
+	.summary = "start a fabric, and run a server and its client across it",
+	.details = "Starts a fabric and runs two shell commands: SERVER on the first host and, "
+		   "once it\n"
+		   "listens, CLIENT on the last. After CLIENT ends, SERVER gets two seconds and is "
+		   "then\n"
+		   "ended. The exit status is CLIENT's if that is not 0, else SERVER's unless "
+		   "rocefab\n"
+		   "ended it.",
+	.example = "rocefab pair --loss 1% 'ib_write_bw -F -n 200' 'ib_write_bw -F -n 200 h1'",
+	.syntax = { .option_groups = OPTIONS_NETWORK | OPTIONS_OUTPUT | OPTIONS_LIVE,
+		    .operands = "'SERVER' 'CLIENT'",
+		    .operand_count = 2 },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = pair_main,
+};

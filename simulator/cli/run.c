@@ -1,0 +1,76 @@
+/*
+ * rocefab run. COMMAND stays in rocefab's process group, so the terminal, job control and pipelines
+ * treat it as if it had been typed alone. It decides what a signal means: a debugger or a shell
+ * outlives Ctrl-C, and so does the run. Only SIGTERM ends a run whatever COMMAND does.
+ */
+#include <signal.h>
+
+#include "simulator/cli/network.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/cli/supervisor.h"
+
+#define TERMINATION_GRACE_S 5.0
+
+/* The terminal signals its whole foreground group, so COMMAND has had these already. */
+static bool came_from_keyboard(struct caught_signal caught)
+{
+	return caught.from_kernel && (caught.number == SIGINT || caught.number == SIGQUIT);
+}
+
+static int attend(struct supervisor *supervisor, const struct program *program)
+{
+	bool terminating = false;
+
+	while (program->running) {
+		struct caught_signal caught = supervisor_turn(supervisor);
+
+		if (caught.number && !came_from_keyboard(caught))
+			program_signal(program, caught.number);
+		if (caught.number == SIGTERM && !terminating) {
+			terminating = true;
+			supervisor_set_alarm(supervisor, TERMINATION_GRACE_S);
+		}
+		if (terminating && !supervisor_alarm_is_pending(supervisor))
+			program_signal(program, SIGKILL);
+	}
+	return program->status;
+}
+
+static int run_main(const struct arguments *arguments)
+{
+	struct topology *topology = network_from_options(arguments);
+
+	if (!topology)
+		return EXIT_OWN_FAILURE;
+
+	const char *name = arguments->options[OPTION_HOST];
+	const struct topology_node *host =
+		name ? network_find_host(topology, name) : &topology->nodes[0];
+	struct program program = { .command = arguments->command };
+	struct supervisor supervisor;
+	int status = EXIT_OWN_FAILURE;
+
+	if (host && supervisor_start(&supervisor, topology, arguments)) {
+		if (supervisor_launch(&supervisor, &program, host))
+			status = attend(&supervisor, &program);
+		status = supervisor_finish(&supervisor, status);
+	}
+	topology_free(topology);
+	return status;
+}
+
+const struct subcommand subcommand_run = {
+	.name = "run",
+	.summary = "start a fabric, and run a command on one of its hosts",
+	.details =
+		"Starts a fabric and runs COMMAND on its first host. Standard streams and signals\n"
+		"are passed on, and the exit status is COMMAND's; rocefab's own failures give "
+		"125.\n"
+		"When COMMAND ends, so does everything that it started.",
+	.example = "rocefab run --loss 1% --stats stats.json -- make test",
+	.syntax = { .option_groups = OPTIONS_NETWORK | OPTIONS_OUTPUT | OPTIONS_LIVE | OPTIONS_RUN,
+		    .operands = "-- COMMAND...",
+		    .takes_command = true },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = run_main,
+};

@@ -1,0 +1,30 @@
+/* What a subcommand declares, so that main.c can parse its arguments and explain it. */
+#pragma once
+
+#include "simulator/cli/options.h"
+
+/* As env(1) and timeout(1) have them, clear of the statuses that programs commonly use. */
+enum exit_status {
+	EXIT_BAD_FILE = 2,
+	EXIT_TIMED_OUT = 124,
+	EXIT_OWN_FAILURE = 125,
+	EXIT_CANNOT_EXECUTE = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNAL_BASE = 128,
+};
+
+struct subcommand {
+	const char *name;
+	const char *summary; /* one line */
+	const char *details; /* a paragraph, for --help */
+	const char *example;
+	struct syntax syntax;
+	int usage_status; /* the exit status after a mistake in the arguments */
+	int (*main)(const struct arguments *arguments);
+};
+
+extern const struct subcommand subcommand_run;
+extern const struct subcommand subcommand_pair;
+extern const struct subcommand subcommand_exec;
+extern const struct subcommand subcommand_wait;
+extern const struct subcommand subcommand_check;

@@ -1,0 +1,224 @@
+/*
+ * Signals are blocked before anything exists that would need clearing up, and stay blocked until
+ * exit. They are read from a signalfd, since ev_signal does not tell who sent one.
+ */
+#include "simulator/cli/supervisor.h"
+
+#include <err.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "simulator/cli/subcommand.h"
+#include "simulator/topology/units.h"
+#include "wire/base/base.h"
+
+#define SOCKET_BUFFER_MIN (32 * KIB)
+#define SOCKET_BUFFER_MAX (1024 * MIB)
+
+static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+static bool same_file(const char *path, const char *other_path)
+{
+	struct stat file;
+	struct stat other;
+
+	if (!path || !other_path)
+		return false;
+	if (stat(path, &file) != 0 || stat(other_path, &other) != 0)
+		return strcmp(path, other_path) == 0;
+	return S_ISREG(file.st_mode) && file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+}
+
+static bool files_are_distinct(const struct arguments *arguments)
+{
+	static const enum option_id files[] = { OPTION_TOPOLOGY, OPTION_PCAP, OPTION_STATS };
+
+	for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
+		for (size_t j = 0; j < i; j++) {
+			if (!same_file(arguments->options[files[i]], arguments->options[files[j]]))
+				continue;
+			warnx("--%s would overwrite the file of --%s", option_specs[files[i]].name,
+			      option_specs[files[j]].name);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool read_run_options(struct run_options *options, const struct arguments *arguments)
+{
+	const char *link = arguments->options[OPTION_LINK];
+	uint64_t buffer = 0;
+
+	if (link && strcmp(link, "udp") != 0)
+		return arguments_refuse(arguments, OPTION_LINK,
+					"not supported; the only kind of link is udp");
+	if (!arguments_quantity(arguments, OPTION_SOCKET_BUFFER, parse_size, &buffer))
+		return false;
+	if (arguments->options[OPTION_SOCKET_BUFFER] &&
+	    (buffer < SOCKET_BUFFER_MIN || buffer > SOCKET_BUFFER_MAX))
+		return arguments_refuse(arguments, OPTION_SOCKET_BUFFER,
+					"must be from 32KiB to 1GiB");
+	options->socket_buffer = buffer;
+	options->pcap_path = arguments->options[OPTION_PCAP];
+	options->stats_path = arguments->options[OPTION_STATS];
+	return files_are_distinct(arguments);
+}
+
+static void on_signal(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct supervisor *supervisor = container_of(watcher, struct supervisor, signals);
+	struct signalfd_siginfo info;
+
+	(void)loop, (void)events;
+	if (read(watcher->fd, &info, sizeof(info)) == sizeof(info))
+		supervisor->caught =
+			(struct caught_signal){ (int)info.ssi_signo, info.ssi_code == SI_KERNEL };
+}
+
+static void on_alarm(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+	(void)loop, (void)watcher, (void)events;
+}
+
+static bool start_loop(struct supervisor *supervisor)
+{
+	sigset_t signals;
+
+	/* A signal that rocefab was told to ignore, as by nohup, is no business of the run's. */
+	sigemptyset(&signals);
+	for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++) {
+		struct sigaction action;
+
+		sigaction(passed_signals[i], NULL, &action);
+		if (action.sa_handler != SIG_IGN)
+			sigaddset(&signals, passed_signals[i]);
+	}
+
+	int descriptor = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+
+	/* Blocked, these two turn into errors from write(2). */
+	sigaddset(&signals, SIGPIPE);
+	sigaddset(&signals, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+
+	supervisor->loop = ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV);
+	if (descriptor < 0 || !supervisor->loop) {
+		warn("cannot start the event loop");
+		return false;
+	}
+	ev_io_init(&supervisor->signals, on_signal, descriptor, EV_READ);
+	ev_io_start(supervisor->loop, &supervisor->signals);
+	ev_init(&supervisor->alarm, on_alarm);
+	return true;
+}
+
+static void stop_loop(struct supervisor *supervisor)
+{
+	ev_loop_destroy(supervisor->loop);
+	close(supervisor->signals.fd);
+}
+
+/* The path is absolute, so that programs may change their working folder. */
+static bool make_folder(char folder[static PATH_MAX])
+{
+	const char *parent = getenv("TMPDIR");
+	char absolute[PATH_MAX];
+
+	if (!parent || !*parent)
+		parent = P_tmpdir;
+	if (realpath(parent, absolute) &&
+	    snprintf(folder, PATH_MAX, "%s/rocefab-XXXXXX", absolute) < PATH_MAX && mkdtemp(folder))
+		return true;
+	warn("cannot make the run's folder in %s (TMPDIR)", parent);
+	return false;
+}
+
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *position)
+{
+	(void)file, (void)kind, (void)position;
+	if (remove(path) != 0)
+		warn("cannot remove %s", path);
+	return 0;
+}
+
+static void remove_folder(const char *folder)
+{
+	const int open_folders = 16;
+
+	nftw(folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
+}
+
+bool supervisor_start(struct supervisor *supervisor, const struct topology *topology,
+		      const struct arguments *arguments)
+{
+	struct run_options options = { .topology = topology, .folder = supervisor->folder };
+
+	*supervisor = (struct supervisor){ 0 };
+	if (!read_run_options(&options, arguments))
+		return false;
+	if (!inheritance_save(&supervisor->inheritance) || !start_loop(supervisor))
+		goto free_inheritance;
+	if (!reaper_start(&supervisor->reaper))
+		goto stop_loop;
+	if (!make_folder(supervisor->folder))
+		goto finish_reaper;
+	if (!environment_prepare(supervisor->folder))
+		goto remove_folder;
+	supervisor->run = run_start(supervisor->loop, &options);
+	if (supervisor->run)
+		return true;
+
+remove_folder:
+	remove_folder(supervisor->folder);
+finish_reaper:
+	reaper_finish(&supervisor->reaper, supervisor->loop);
+stop_loop:
+	stop_loop(supervisor);
+free_inheritance:
+	inheritance_free(&supervisor->inheritance);
+	return false;
+}
+
+int supervisor_finish(struct supervisor *supervisor, int status)
+{
+	reaper_finish(&supervisor->reaper, supervisor->loop);
+
+	bool whole = run_finish(supervisor->run);
+
+	remove_folder(supervisor->folder);
+	stop_loop(supervisor);
+	inheritance_free(&supervisor->inheritance);
+	return whole || status != EXIT_SUCCESS ? status : EXIT_OWN_FAILURE;
+}
+
+bool supervisor_launch(struct supervisor *supervisor, struct program *program,
+		       const struct topology_node *host)
+{
+	program->place = (struct placement){ supervisor->folder, host->name, host->ipv4 };
+	return program_start(program, supervisor->loop, &supervisor->inheritance);
+}
+
+struct caught_signal supervisor_turn(struct supervisor *supervisor)
+{
+	supervisor->caught = (struct caught_signal){ 0 };
+	ev_run(supervisor->loop, EVRUN_ONCE);
+	return supervisor->caught;
+}
+
+void supervisor_set_alarm(struct supervisor *supervisor, double delay_s)
+{
+	ev_timer_stop(supervisor->loop, &supervisor->alarm);
+	ev_now_update(supervisor->loop);
+	ev_timer_set(&supervisor->alarm, delay_s, 0);
+	ev_timer_start(supervisor->loop, &supervisor->alarm);
+}
+
+bool supervisor_alarm_is_pending(const struct supervisor *supervisor)
+{
+	return ev_is_active(&supervisor->alarm);
+}
