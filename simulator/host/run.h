@@ -15,7 +15,7 @@ struct run_options {
 	const char *folder;		 /* exists, and is private */
 	const char *pcap_path;		 /* or NULL */
 	const char *stats_path;		 /* or NULL */
-	size_t socket_buffer;		 /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
+	size_t socket_buffer; /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
 };
 
 struct run;

@@ -1,0 +1,80 @@
+#include <string.h>
+
+#include "simulator/host/internal.h"
+#include "simulator/must.h"
+
+/* Numbers below this are kept for management, as they are on rxe. */
+enum {
+	LAST_RESERVED_QPN = 16
+};
+
+static uint64_t gid_key(const struct in6_addr *gid)
+{
+	uint64_t halves[2];
+
+	memcpy(halves, gid, sizeof(halves));
+	return hash_mix(hash_mix(0, halves[0]), halves[1]);
+}
+
+void hosts_init(struct run *run)
+{
+	const struct topology *topology = run->options.topology;
+
+	run->hosts = must_calloc(topology->host_count, sizeof(*run->hosts));
+	for (uint32_t i = 0; i < topology->host_count; i++) {
+		const struct topology_node *node = &topology->nodes[i];
+		struct host *host = &run->hosts[i];
+
+		host->index = i;
+		host->counters = &run->statistics.hosts[i];
+		host->last_qpn = LAST_RESERVED_QPN;
+		host->identity.ipv4 = gid_from_ipv4(node->ipv4);
+		host->identity.ipv6 = node->ipv6;
+		host->identity.guid = node->guid;
+		host->identity.rate_bps = run->fabric.nodes[i].ports[0]->impairments.rate_bps;
+		memcpy(host->identity.mac, node->mac, MAC_BYTES);
+		must(map_put(&run->hosts_by_gid, gid_key(&host->identity.ipv4), host));
+		must(map_put(&run->hosts_by_gid, gid_key(&host->identity.ipv6), host));
+	}
+}
+
+void hosts_free(struct run *run)
+{
+	for (uint32_t i = 0; i < run->options.topology->host_count; i++) {
+		map_free(&run->hosts[i].qps);
+		map_free(&run->hosts[i].flow_counts);
+	}
+	map_free(&run->hosts_by_gid);
+	free(run->hosts);
+}
+
+struct host *host_by_gid(const struct run *run, const struct in6_addr *gid)
+{
+	return map_get(&run->hosts_by_gid, gid_key(gid));
+}
+
+/* An address that nobody has gets zeros. Its frames are dropped for want of a route. */
+void hosts_resolve_mac(const struct run *run, const struct in6_addr *gid, uint8_t mac[MAC_BYTES])
+{
+	const struct host *host = host_by_gid(run, gid);
+	const uint8_t *low = &gid->s6_addr[12];
+
+	if (host)
+		memcpy(mac, host->identity.mac, MAC_BYTES);
+	else if (!gid_is_multicast(gid))
+		memset(mac, 0, MAC_BYTES);
+	else if (gid_is_ipv4(gid))
+		memcpy(mac, (uint8_t[]){ 0x01, 0x00, 0x5e, low[1] & 0x7f, low[2], low[3] },
+		       MAC_BYTES);
+	else
+		memcpy(mac, (uint8_t[]){ 0x33, 0x33, low[0], low[1], low[2], low[3] }, MAC_BYTES);
+}
+
+uint32_t host_next_qpn(struct host *host)
+{
+	do
+		host->last_qpn = host->last_qpn + 1 < MULTICAST_QPN ? host->last_qpn + 1
+								    : LAST_RESERVED_QPN + 1;
+	while (map_get(&host->qps, host->last_qpn));
+	return host->last_qpn;
+}

@@ -1,0 +1,175 @@
+/*
+ * The kernel's part for every host of a run.
+ *
+ *     run.c         start, finish, and the work of each turn of the loop
+ *     hosts.c       hosts by address, and their queue pair numbers
+ *     process.c     a program that has the device open: its sockets, its life and its death
+ *     requests.c    what a process asks for over its control socket
+ *     queue_pair.c  what rocefab knows of a queue pair, from its creation to its final count
+ *     relay.c       frames between processes and the fabric, and their flow control
+ *     probe.c       whether an expired ACK timer means a fault or a slow machine
+ *     multicast.c   groups and their members
+ */
+#pragma once
+
+#include <err.h>
+
+#include "simulator/fabric/nic.h"
+#include "simulator/host/pacer.h"
+#include "simulator/host/run.h"
+#include "simulator/observe/statistics.h"
+#include "wire/base/map.h"
+#include "wire/link/control.h"
+#include "wire/link/link.h"
+
+struct host {
+	uint32_t index;
+	struct host_identity identity;
+	struct counters *counters; /* all but those of living queue pairs and processes */
+	struct map qps;		   /* by number */
+	uint32_t last_qpn;
+	struct map flow_counts; /* connections made so far, by the peer's index */
+};
+
+struct process {
+	struct run *run;
+	struct list node;
+	uint32_t id;
+	ev_io control;
+	ev_io exit;	    /* a pidfd */
+	struct list outbox; /* control packets that the socket had no room for */
+
+	/* From its hello on. */
+	struct host *host;
+	struct link *link;
+	ev_io link_watcher;
+	struct list dirty; /* on run->dirty while the link needs a flush */
+	struct shared_counters *counters;
+	struct list qps;
+	uint32_t *free_slots;
+	uint32_t free_slot_count;
+	uint32_t slots_used;
+	struct list held;    /* queue pairs that get no grant until its backlog shrinks */
+	struct map partners; /* processes with which it has a direct link, by id */
+};
+
+enum probe_phase {
+	PROBE_NONE,
+	PROBE_QUEUED,	/* behind requests in the NIC */
+	PROBE_WAITING,	/* for the timeout to pass in simulated time */
+	PROBE_ASKED,	/* of the peer's process */
+	PROBE_ANSWERED, /* and waiting for as long as the peer's replies were late */
+};
+
+struct host_qp {
+	struct run *run;
+	struct host *host;
+	struct process *process; /* NULL once it is destroyed; its frames still leave */
+	struct list node;	 /* on process->qps, then run->closing */
+	uint32_t slot;
+	uint64_t flow;
+	struct qp_report report;
+	uint64_t report_index;
+
+	struct nic_queue queue;
+	struct grant released;
+	uint32_t granted_bytes;
+	struct list held;
+	uint64_t requests_submitted;
+	uint64_t requests_released;
+
+	struct {
+		enum probe_phase phase;
+		struct probe question;
+		struct timer timer;
+		uint64_t behind; /* requests_submitted, when it came */
+		uint32_t asked_process;
+
+		/* What the deadlines are reckoned from. */
+		uint64_t activity_ps; /* its last request left, or its last response arrived */
+		uint64_t flight_ps;   /* that the last request to it spent in the network */
+		uint64_t excused_ps;  /* when a request left, had the peer replied to it at once */
+	} probe;
+};
+
+struct run {
+	struct run_options options;
+	struct ev_loop *loop;
+	uint64_t secret;
+	bool direct; /* whether frames may bypass the fabric */
+	bool failed;
+
+	struct fabric fabric;
+	struct pacer pacer;
+	ev_prepare turn;
+	ev_io listener;
+
+	struct host *hosts;
+	struct map hosts_by_gid;
+	struct list processes;
+	uint32_t last_process_id;
+	struct list dirty;
+	struct list closing;
+	struct list groups;
+
+	struct capture *capture;
+	FILE *statistics_file;
+	struct statistics statistics;
+};
+
+/* hosts.c */
+void hosts_init(struct run *run);
+void hosts_free(struct run *run);
+struct host *host_by_gid(const struct run *run, const struct in6_addr *gid);
+void hosts_resolve_mac(const struct run *run, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);
+uint32_t host_next_qpn(struct host *host); /* in a circle, so that a number is not soon reused */
+
+/* process.c */
+void process_accept(struct run *run, int fd);
+int process_attach(struct process *process, struct host *host, int fds[CONTROL_MAX_FDS]);
+bool process_link_directly(struct process *process, struct process *partner);
+void process_send(struct process *process, struct control_packet *packet); /* takes its fds */
+void process_drain(struct process *process);
+void process_end(struct process *process);
+
+/* requests.c */
+void requests_serve(struct process *process, const struct control_message *request);
+
+/* queue_pair.c */
+struct host_qp *host_qp_create(struct process *process, enum service service);
+struct host_qp *host_qp_owned(const struct process *process, uint32_t qpn);
+struct host_qp *host_qp_find(const struct run *run, uint32_t host, uint32_t qpn);
+struct host_qp *host_qp_peer(const struct host_qp *qp);
+void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_qpn);
+void host_qp_destroy(struct host_qp *qp);
+void host_qps_sweep(struct run *run);
+
+/* relay.c */
+extern const struct fabric_ops relay_fabric_ops;
+void relay_record(struct process *process, const struct envelope *record);
+void relay_released(struct nic_queue *queue, const struct frame *frame);
+void relay_send(struct process *process, const struct envelope *record);
+void relay_release_held(struct process *process);
+void relay_flush(struct run *run);
+
+/* probe.c */
+void probe_ask(struct host_qp *qp, const struct probe *question);
+void probe_request_left(struct host_qp *qp);
+void probe_reply_entered(const struct host_qp *responder);
+void probe_frame_arrived(struct host_qp *qp, const struct frame *frame);
+void probe_answered(struct run *run, const struct envelope *answer);
+void probe_answer_for(struct process *dead);
+void probe_cancel(struct host_qp *qp);
+
+/* multicast.c */
+struct group {
+	struct list node;
+	struct in6_addr gid;
+	struct process **members;
+	uint32_t member_count;
+};
+
+struct group *multicast_find(const struct run *run, const struct in6_addr *gid);
+void multicast_join(struct process *process, const struct in6_addr *gid);
+void multicast_leave(struct process *process, struct group *group);
+void multicast_address(const struct group *group, struct frame *frame);

@@ -1,0 +1,272 @@
+/*
+ * rocefab never waits for a process, which may be stopped at any moment. A process is dead when its
+ * control socket closes or its pidfd says so; all that it had sent by then is still delivered.
+ */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "simulator/host/internal.h"
+#include "simulator/must.h"
+#include "wire/link/raw.h"
+
+/* How much one process may send before the others get a turn. */
+enum {
+	BATCHES_PER_TURN = 4
+};
+
+struct queued_packet {
+	struct list node;
+	struct control_packet packet;
+};
+
+static void watch_control(struct process *process, int events)
+{
+	if ((process->control.events & (EV_READ | EV_WRITE)) == events)
+		return;
+	ev_io_stop(process->run->loop, &process->control);
+	ev_io_set(&process->control, process->control.fd, events);
+	ev_io_start(process->run->loop, &process->control);
+}
+
+static void discard(struct queued_packet *queued)
+{
+	control_close_fds(&queued->packet);
+	list_remove(&queued->node);
+	free(queued);
+}
+
+static void send_outbox(struct process *process)
+{
+	list_for_each(struct queued_packet, queued, &process->outbox, node) {
+		int error = control_send(process->control.fd, &queued->packet, MSG_DONTWAIT);
+
+		if (error == EAGAIN)
+			break;
+		if (error && error != EPIPE) {
+			/* It would wait for ever for what it missed, so tell it that we are gone.
+			 */
+			warnx("cannot write to a process's control socket: %s", strerror(error));
+			shutdown(process->control.fd, SHUT_RDWR);
+		}
+		discard(queued);
+	}
+	watch_control(process, list_empty(&process->outbox) ? EV_READ : EV_READ | EV_WRITE);
+}
+
+void process_send(struct process *process, struct control_packet *packet)
+{
+	struct queued_packet *queued = must_calloc(1, sizeof(*queued));
+
+	queued->packet = *packet;
+	list_append(&process->outbox, &queued->node);
+	send_outbox(process);
+}
+
+static bool relay_batch(struct process *process)
+{
+	if (!process->link || !link_receive(process->link))
+		return false;
+	pacer_catch_up(&process->run->pacer);
+	for (const struct envelope *record; (record = link_next(process->link));)
+		relay_record(process, record);
+	list_append(&process->run->dirty, &process->dirty);
+	return true;
+}
+
+void process_drain(struct process *process)
+{
+	while (relay_batch(process))
+		continue;
+}
+
+static void on_link(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct process *process = container_of(watcher, struct process, link_watcher);
+
+	(void)loop;
+	(void)events;
+	for (int i = 0; i < BATCHES_PER_TURN && relay_batch(process); i++)
+		continue;
+}
+
+/* Returns EAGAIN once the socket is empty, or else the error that ended it. */
+static int serve_control(struct process *process)
+{
+	struct control_packet packet;
+	int error;
+
+	while (!(error = control_receive(process->control.fd, &packet, MSG_DONTWAIT))) {
+		control_close_fds(&packet);
+		/* Frames that it sent before the request come before the request. */
+		process_drain(process);
+		requests_serve(process, &packet.message);
+	}
+	return error;
+}
+
+static void on_control(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct process *process = container_of(watcher, struct process, control);
+
+	(void)loop;
+	if (events & EV_WRITE)
+		send_outbox(process);
+	if (events & EV_READ && serve_control(process) != EAGAIN)
+		process_end(process);
+}
+
+static void on_exit_of_process(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	(void)loop;
+	(void)events;
+	process_end(container_of(watcher, struct process, exit));
+}
+
+/* A child that was forked behind libc's back keeps the control socket open, but not the pid. */
+static int open_pidfd(int control_fd)
+{
+	struct ucred peer;
+
+	if (raw_getsockopt(control_fd, SOL_SOCKET, SO_PEERCRED, &peer, sizeof(peer)) != 0)
+		return -1;
+	return (int)syscall(SYS_pidfd_open, peer.pid, 0);
+}
+
+void process_accept(struct run *run, int fd)
+{
+	struct process *process = must_calloc(1, sizeof(*process));
+
+	process->run = run;
+	process->id = ++run->last_process_id;
+	list_init(&process->outbox);
+	list_init(&process->qps);
+	list_init(&process->held);
+	list_append(&run->processes, &process->node);
+	ev_io_init(&process->control, on_control, fd, EV_READ);
+	ev_io_start(run->loop, &process->control);
+	ev_io_init(&process->exit, on_exit_of_process, open_pidfd(fd), EV_READ);
+	if (process->exit.fd >= 0)
+		ev_io_start(run->loop, &process->exit);
+}
+
+static int share_counters(struct process *process)
+{
+	int fd = memfd_create("rocefab-counters", MFD_CLOEXEC);
+	void *memory = MAP_FAILED;
+
+	if (fd >= 0 && ftruncate(fd, sizeof(*process->counters)) == 0)
+		memory = mmap(NULL, sizeof(*process->counters), PROT_READ | PROT_WRITE, MAP_SHARED,
+			      fd, 0);
+	if (memory == MAP_FAILED) {
+		raw_close(fd);
+		return -1;
+	}
+	process->counters = memory;
+	return fd;
+}
+
+/* Returns 0 with the process's descriptors in `fds`, or an errno. */
+int process_attach(struct process *process, struct host *host, int fds[CONTROL_MAX_FDS])
+{
+	struct run *run = process->run;
+	int ends[2];
+
+	if (!link_create(run->options.socket_buffer, false, ends))
+		return errno;
+
+	struct link *link = link_open(ends[0], run->secret);
+	int counters_fd = link ? share_counters(process) : -1;
+
+	if (counters_fd < 0) {
+		int error = errno;
+
+		if (link)
+			link_close(link);
+		raw_close(ends[1]);
+		return error;
+	}
+	fds[0] = ends[1];
+	fds[1] = counters_fd;
+	process->host = host;
+	process->link = link;
+	process->free_slots = must_calloc(MAX_QPS_PER_PROCESS, sizeof(*process->free_slots));
+	ev_io_init(&process->link_watcher, on_link, link_fd(link), EV_READ);
+	ev_io_start(run->loop, &process->link_watcher);
+	return 0;
+}
+
+static void notify_of_link(struct process *process, enum control_type type,
+			   const struct process *partner, int fd)
+{
+	struct control_packet notice = control_packet(type);
+
+	notice.message.route.process = partner->id;
+	notice.fds[0] = fd;
+	process_send(process, &notice);
+}
+
+static void add_partner(struct process *process, struct process *partner, int fd)
+{
+	must(map_put(&process->partners, partner->id, partner));
+	notify_of_link(process, CONTROL_LINK_OPENED, partner, fd);
+}
+
+bool process_link_directly(struct process *process, struct process *partner)
+{
+	int ends[2];
+
+	if (map_get(&process->partners, partner->id))
+		return true;
+	if (!link_create(process->run->options.socket_buffer, process == partner, ends))
+		return false;
+	add_partner(process, partner, ends[0]);
+	if (process != partner)
+		add_partner(partner, process, ends[1]);
+	return true;
+}
+
+static void detach(struct process *process)
+{
+	struct run *run = process->run;
+
+	process_drain(process);
+	list_for_each(struct host_qp, qp, &process->qps, node)
+		host_qp_destroy(qp);
+	list_for_each(struct group, group, &run->groups, node)
+		multicast_leave(process, group);
+	list_for_each(struct process, other, &run->processes, node) {
+		if (map_get(&other->partners, process->id)) {
+			map_remove(&other->partners, process->id);
+			notify_of_link(other, CONTROL_LINK_CLOSED, process, -1);
+		}
+	}
+	probe_answer_for(process);
+	relay_release_held(process);
+
+	counters_add(process->host->counters, &process->counters->process);
+	munmap(process->counters, sizeof(*process->counters));
+	list_remove(&process->dirty);
+	ev_io_stop(run->loop, &process->link_watcher);
+	link_close(process->link);
+	map_free(&process->partners);
+	free(process->free_slots);
+}
+
+void process_end(struct process *process)
+{
+	struct ev_loop *loop = process->run->loop;
+
+	shutdown(process->control.fd, SHUT_RD);
+	serve_control(process);
+	list_remove(&process->node);
+	if (process->link)
+		detach(process);
+	list_for_each(struct queued_packet, queued, &process->outbox, node)
+		discard(queued);
+	ev_io_stop(loop, &process->control);
+	ev_io_stop(loop, &process->exit);
+	raw_close(process->control.fd);
+	raw_close(process->exit.fd);
+	free(process);
+}

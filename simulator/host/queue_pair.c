@@ -1,0 +1,107 @@
+#include "simulator/host/internal.h"
+#include "simulator/must.h"
+
+/*
+ * A flow is named by its two hosts and by how many connections the first had made to the second
+ * before it. Unlike a queue pair's number or PSN, that is the same on every run.
+ */
+static uint64_t name_flow(struct host *host, uint32_t peer)
+{
+	uintptr_t ordinal = (uintptr_t)map_get(&host->flow_counts, peer) + 1;
+
+	must(map_put(&host->flow_counts, peer, (void *)ordinal));
+	return hash_mix(hash_mix(hash_mix(0, host->index), peer), ordinal);
+}
+
+struct host_qp *host_qp_create(struct process *process, enum service service)
+{
+	struct run *run = process->run;
+	struct host *host = process->host;
+
+	if ((!process->free_slot_count && process->slots_used == MAX_QPS_PER_PROCESS) ||
+	    host->qps.count > QPN_MASK / 2)
+		return NULL;
+
+	struct host_qp *qp = must_calloc(1, sizeof(*qp));
+
+	qp->run = run;
+	qp->host = host;
+	qp->process = process;
+	qp->slot = process->free_slot_count ? process->free_slots[--process->free_slot_count]
+					    : process->slots_used++;
+	qp->report = (struct qp_report){
+		.host = host->index,
+		.qpn = host_next_qpn(host),
+		.service = service,
+		.peer_host = NO_HOST,
+	};
+	qp->report_index = run->statistics.qp_count++;
+	qp->released.window_bytes = nic_window_bytes(&run->fabric, host->index);
+	if (service == SERVICE_UD)
+		qp->flow = name_flow(host, NO_HOST);
+	nic_queue_init(&qp->queue, &qp->report.counters, relay_released);
+	list_append(&process->qps, &qp->node);
+	must(map_put(&host->qps, qp->report.qpn, qp));
+	return qp;
+}
+
+struct host_qp *host_qp_find(const struct run *run, uint32_t host, uint32_t qpn)
+{
+	return host < run->options.topology->host_count ? map_get(&run->hosts[host].qps, qpn)
+							: NULL;
+}
+
+struct host_qp *host_qp_owned(const struct process *process, uint32_t qpn)
+{
+	struct host_qp *qp = map_get(&process->host->qps, qpn);
+
+	return qp && qp->process == process ? qp : NULL;
+}
+
+struct host_qp *host_qp_peer(const struct host_qp *qp)
+{
+	return host_qp_find(qp->run, qp->report.peer_host, qp->report.peer_qpn);
+}
+
+void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_qpn)
+{
+	qp->report.peer_host = peer ? peer->index : NO_HOST;
+	qp->report.peer_qpn = peer_qpn;
+	qp->flow = name_flow(qp->host, qp->report.peer_host);
+	probe_cancel(qp);
+}
+
+/* It receives nothing from now on, but what it has handed over still leaves the NIC. */
+void host_qp_destroy(struct host_qp *qp)
+{
+	struct process *process = qp->process;
+	struct counters *shared = &process->counters->qps[qp->slot];
+
+	/* The process counts only the frames that it sent directly. */
+	if (qp->report.peer_host != NO_HOST)
+		fabric_count_direct(&qp->run->fabric, qp->report.host, qp->report.peer_host,
+				    shared);
+	counters_add(&qp->report.counters, shared);
+	*shared = (struct counters){ 0 };
+	process->free_slots[process->free_slot_count++] = qp->slot;
+
+	probe_cancel(qp);
+	map_remove(&qp->host->qps, qp->report.qpn);
+	list_remove(&qp->held);
+	list_remove(&qp->node);
+	qp->process = NULL;
+	list_append(&qp->run->closing, &qp->node);
+}
+
+void host_qps_sweep(struct run *run)
+{
+	list_for_each(struct host_qp, qp, &run->closing, node) {
+		if (qp->queue.frames)
+			continue;
+		counters_add(qp->host->counters, &qp->report.counters);
+		if (qp->report_index < MAX_QP_REPORTS)
+			run->statistics.qps[qp->report_index] = qp->report;
+		list_remove(&qp->node);
+		free(qp);
+	}
+}

@@ -1,0 +1,213 @@
+/*
+ * The switched path: frames from a process into its host's NIC, and from a host to the process that
+ * owns their queue pair.
+ *
+ * A frame that reaches a host has left the simulated network. If its process is slow it waits in
+ * that process's backlog, and costs no drop or retry. A long backlog withholds the grants of just
+ * the connections that feed it. Datagrams cannot be held back that way, so past a bound they are
+ * discarded.
+ */
+#include <string.h>
+
+#include "simulator/host/internal.h"
+#include "simulator/observe/capture.h"
+
+#define HOLD_BACKLOG_BYTES    (4 * MIB)
+#define DISCARD_BACKLOG_BYTES (32 * MIB)
+
+void relay_send(struct process *process, const struct envelope *record)
+{
+	link_send(process->link, record);
+	list_append(&process->run->dirty, &process->dirty);
+}
+
+/* Flow control. */
+
+static void send_grant(struct host_qp *qp)
+{
+	qp->granted_bytes = qp->released.bytes;
+	relay_send(qp->process, &(struct envelope){ .type = RECORD_GRANT,
+						    .qpn = qp->report.qpn,
+						    .grant = qp->released });
+}
+
+void relay_released(struct nic_queue *queue, const struct frame *frame)
+{
+	struct host_qp *qp = container_of(queue, struct host_qp, queue);
+
+	if (!qp->process || frame->stamp.kind == FRAME_ACK)
+		return;
+	if (frame->stamp.kind == FRAME_REQUEST) {
+		qp->requests_released++;
+		probe_request_left(qp);
+	}
+	qp->released.bytes += frame->size;
+	qp->released.frames++;
+	if (qp->released.bytes - qp->granted_bytes < qp->released.window_bytes / 4)
+		return;
+
+	const struct host_qp *peer = host_qp_peer(qp);
+
+	if (peer && link_backlog_bytes(peer->process->link) > HOLD_BACKLOG_BYTES)
+		list_append(&peer->process->held, &qp->held);
+	else
+		send_grant(qp);
+}
+
+void relay_release_held(struct process *process)
+{
+	for (struct host_qp *qp; (qp = list_pop(&process->held, struct host_qp, held));)
+		send_grant(qp);
+}
+
+void relay_flush(struct run *run)
+{
+	for (struct process *process; (process = list_pop(&run->dirty, struct process, dirty));) {
+		link_flush(process->link);
+		if (link_error(process->link)) {
+			warnx("lost the link to a process on %s: %s",
+			      run->options.topology->nodes[process->host->index].name,
+			      strerror(link_error(process->link)));
+			run->failed = true;
+			process_end(process);
+		} else if (link_backlog_bytes(process->link) <= HOLD_BACKLOG_BYTES) {
+			relay_release_held(process);
+		}
+	}
+}
+
+/* From a process. */
+
+static bool asks_to_rewind(const struct packet *packet)
+{
+	return packet_info(packet)->operation == OPERATION_ACK &&
+	       (packet->syndrome == NAK_SEQUENCE_ERROR ||
+		(packet->syndrome & SYNDROME_TYPE_MASK) == SYNDROME_TYPE_RNR);
+}
+
+static void submit(struct process *process, const struct envelope *record)
+{
+	struct run *run = process->run;
+	struct host_qp *qp = host_qp_owned(process, record->qpn);
+	struct packet packet;
+
+	if (!qp || record->stamp.kind >= FRAME_KIND_COUNT ||
+	    !packet_decode(&packet, record->frame, record->frame_bytes)) {
+		process->host->counters->malformed_packet++;
+		return;
+	}
+
+	const struct host *destination = host_by_gid(run, &packet.path.destination);
+	struct frame *frame = frame_new(&run->fabric.frames, record->frame, record->frame_bytes);
+
+	frame->source = process->host->index;
+	frame->destination = destination ? destination->index : NO_HOST;
+	frame->dest_qpn = packet.dest_qpn;
+	frame->flow = qp->flow;
+	frame->stamp = record->stamp;
+	frame->rewinds = asks_to_rewind(&packet);
+	if (!destination)
+		multicast_address(multicast_find(run, &packet.path.destination), frame);
+
+	if (record->stamp.kind == FRAME_REQUEST)
+		qp->requests_submitted++;
+	else
+		probe_reply_entered(qp);
+	nic_submit(&run->fabric, &qp->queue, frame, record->withdrawals);
+}
+
+void relay_record(struct process *process, const struct envelope *record)
+{
+	struct host_qp *qp;
+
+	switch (record->type) {
+	case RECORD_FRAME:
+		submit(process, record);
+		break;
+	case RECORD_PROBE:
+		qp = host_qp_owned(process, record->qpn);
+		if (qp)
+			probe_ask(qp, &record->probe);
+		break;
+	case RECORD_ANSWER:
+		probe_answered(process->run, record);
+		break;
+	default:
+		process->host->counters->malformed_packet++;
+	}
+}
+
+/* From the fabric. */
+
+static void deliver(struct process *process, const struct frame *frame, uint8_t withdrawals)
+{
+	struct envelope *record = link_reserve(process->link, frame->size);
+
+	*record = (struct envelope){
+		.type = RECORD_FRAME,
+		.withdrawals = withdrawals,
+		.frame_bytes = (uint16_t)frame->size,
+	};
+	memcpy(record->frame, frame->bytes, frame->size);
+	link_commit(process->link);
+	list_append(&process->run->dirty, &process->dirty);
+}
+
+static void deliver_datagram(struct process *process, const struct frame *frame,
+			     struct counters *counters)
+{
+	if (link_backlog_bytes(process->link) > DISCARD_BACKLOG_BYTES)
+		counters->receiver_stalled++;
+	else
+		deliver(process, frame, 0);
+}
+
+static void deliver_to_members(struct run *run, struct host *host, const struct frame *frame)
+{
+	const struct group *group = NULL;
+	bool wanted = false;
+	struct packet packet;
+
+	if (packet_decode(&packet, frame->bytes, frame->size))
+		group = multicast_find(run, &packet.path.destination);
+	for (uint32_t i = 0; group && i < group->member_count; i++) {
+		if (group->members[i]->host == host) {
+			deliver_datagram(group->members[i], frame, host->counters);
+			wanted = true;
+		}
+	}
+	host->counters->unknown_qp += !wanted;
+}
+
+static void on_arrived(struct fabric *fabric, uint32_t host_index, const struct frame *frame)
+{
+	struct run *run = container_of(fabric, struct run, fabric);
+	struct host *host = &run->hosts[host_index];
+	struct host_qp *qp = map_get(&host->qps, frame->dest_qpn);
+	struct counters *counters = qp ? &qp->report.counters : host->counters;
+
+	counters->rx_packets++;
+	counters->rx_bytes += frame->size;
+	if (frame->destination == NO_HOST) {
+		deliver_to_members(run, host, frame);
+	} else if (!qp) {
+		counters->unknown_qp++;
+	} else if (qp->report.service == SERVICE_UD) {
+		deliver_datagram(qp->process, frame, counters);
+	} else {
+		probe_frame_arrived(qp, frame);
+		if (frame->rewinds)
+			nic_withdraw(fabric, &qp->queue);
+		deliver(qp->process, frame, qp->queue.withdrawals);
+	}
+}
+
+static void on_sent(struct fabric *fabric, const struct frame *frame)
+{
+	struct run *run = container_of(fabric, struct run, fabric);
+
+	if (run->capture)
+		capture_frame(run->capture, fabric->now_ps, frame->bytes, frame->size);
+}
+
+const struct fabric_ops relay_fabric_ops = { .sent = on_sent, .arrived = on_arrived };

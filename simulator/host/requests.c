@@ -1,0 +1,132 @@
+/* Each handler returns 0 or an errno, and fills in the reply that control.h describes. */
+#include <errno.h>
+#include <string.h>
+
+#include "simulator/host/internal.h"
+
+typedef int handler(struct process *process, const struct control_message *request,
+		    struct control_packet *reply);
+
+static int hello(struct process *process, const struct control_message *request,
+		 struct control_packet *reply)
+{
+	struct run *run = process->run;
+	const struct topology *topology = run->options.topology;
+
+	if (request->hello.version != CONTROL_VERSION ||
+	    !memchr(request->hello.host, '\0', sizeof(request->hello.host)))
+		return EPROTO;
+
+	const struct topology_node *node = topology_find_host(topology, request->hello.host);
+
+	if (!node)
+		return ENODEV;
+
+	struct host *host = &run->hosts[node - topology->nodes];
+
+	reply->message.welcome.secret = run->secret;
+	reply->message.welcome.process = process->id;
+	reply->message.welcome.host = host->identity;
+	return process_attach(process, host, reply->fds);
+}
+
+static int create_qp(struct process *process, const struct control_message *request,
+		     struct control_packet *reply)
+{
+	const struct host_qp *qp = host_qp_create(process, (enum service)request->qp.service);
+
+	if (!qp)
+		return ENOMEM;
+	reply->message.qp.qpn = qp->report.qpn;
+	reply->message.qp.slot = qp->slot;
+	reply->message.qp.window_bytes = qp->released.window_bytes;
+	return 0;
+}
+
+static int resolve(struct process *process, const struct control_message *request,
+		   struct control_packet *reply)
+{
+	hosts_resolve_mac(process->run, &request->route.gid, reply->message.route.mac);
+	return 0;
+}
+
+/* Whatever cannot go direct is switched, and meets its fate where that is counted. */
+static int connect_qp(struct process *process, const struct control_message *request,
+		      struct control_packet *reply)
+{
+	struct host_qp *qp = host_qp_owned(process, request->route.qpn);
+
+	if (!qp)
+		return EINVAL;
+	host_qp_connect(qp, host_by_gid(process->run, &request->route.gid),
+			request->route.dest_qpn);
+
+	const struct host_qp *peer = host_qp_peer(qp);
+
+	qp->report.direct =
+		process->run->direct && peer && process_link_directly(process, peer->process);
+	reply->message.route.process = qp->report.direct ? peer->process->id : FABRIC_PROCESS;
+	return resolve(process, request, reply);
+}
+
+static int destroy_qp(struct process *process, const struct control_message *request,
+		      struct control_packet *reply)
+{
+	struct host_qp *qp = host_qp_owned(process, request->qp.qpn);
+
+	(void)reply;
+	if (!qp)
+		return EINVAL;
+	host_qp_destroy(qp);
+	return 0;
+}
+
+static int join(struct process *process, const struct control_message *request,
+		struct control_packet *reply)
+{
+	(void)reply;
+	multicast_join(process, &request->route.gid);
+	return 0;
+}
+
+static int leave(struct process *process, const struct control_message *request,
+		 struct control_packet *reply)
+{
+	struct group *group = multicast_find(process->run, &request->route.gid);
+
+	(void)reply;
+	if (!group)
+		return EINVAL;
+	multicast_leave(process, group);
+	return 0;
+}
+
+static void note_failure(const struct process *process, const struct control_message *notice)
+{
+	struct host_qp *qp = process->host ? host_qp_owned(process, notice->failure.qpn) : NULL;
+
+	if (qp && notice->failure.cause < FAILURE_CAUSE_COUNT &&
+	    notice->failure.fault < MEMORY_FAULT_COUNT)
+		qp->report.failure =
+			(struct failure){ notice->failure.cause, notice->failure.fault };
+}
+
+void requests_serve(struct process *process, const struct control_message *request)
+{
+	static handler *const handlers[CONTROL_TYPE_COUNT] = {
+		[CONTROL_HELLO] = hello,	   [CONTROL_CREATE_QP] = create_qp,
+		[CONTROL_CONNECT_QP] = connect_qp, [CONTROL_DESTROY_QP] = destroy_qp,
+		[CONTROL_RESOLVE] = resolve,	   [CONTROL_JOIN] = join,
+		[CONTROL_LEAVE] = leave,
+	};
+	struct control_packet reply = control_packet(request->type);
+	handler *handle = handlers[request->type];
+	bool in_turn = (request->type == CONTROL_HELLO) == (process->host == NULL);
+
+	if (request->type == CONTROL_QP_FAILED) {
+		note_failure(process, request);
+		return;
+	}
+	reply.message.error = handle && in_turn ? handle(process, request, &reply) : EPROTO;
+	process_send(process, &reply);
+}

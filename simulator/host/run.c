@@ -1,0 +1,150 @@
+#include <errno.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "simulator/host/folder.h"
+#include "simulator/host/internal.h"
+#include "simulator/must.h"
+#include "simulator/observe/capture.h"
+
+/* A slip that users should hear of, since it stretches what their programs measured. */
+#define NOTABLE_SLIP_PS (250 * PS_PER_MS)
+
+static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+	struct run *run = container_of(watcher, struct run, turn);
+
+	(void)loop;
+	(void)events;
+	pacer_catch_up(&run->pacer);
+	relay_flush(run);
+	host_qps_sweep(run);
+	pacer_schedule(&run->pacer);
+}
+
+static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct run *run = container_of(watcher, struct run, listener);
+	int fd = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC);
+
+	(void)events;
+	if (fd >= 0) {
+		process_accept(run, fd);
+	} else if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+		/* Closing refuses those who wait, who would otherwise hang. */
+		warn("no more programs can open the device");
+		run->failed = true;
+		ev_io_stop(loop, watcher);
+		close(watcher->fd);
+	}
+}
+
+/* Both are opened at the start, so that a bad path costs no run. */
+static bool open_outputs(struct run *run)
+{
+	const struct run_options *options = &run->options;
+
+	if (options->stats_path && !(run->statistics_file = fopen(options->stats_path, "we"))) {
+		warn("cannot write the statistics %s", options->stats_path);
+		return false;
+	}
+	return !options->pcap_path || (run->capture = capture_open(options->pcap_path));
+}
+
+static bool close_outputs(struct run *run)
+{
+	bool whole = !run->capture || capture_close(run->capture);
+
+	if (!run->statistics_file)
+		return whole;
+
+	bool written = statistics_write(&run->statistics, &run->fabric, run->statistics_file);
+
+	if (fclose(run->statistics_file) != 0 || !written) {
+		warn("cannot write the statistics %s", run->options.stats_path);
+		return false;
+	}
+	return whole;
+}
+
+static bool start_watchers(struct run *run)
+{
+	int fd = control_listen(run->options.folder);
+
+	if (fd < 0 || getrandom(&run->secret, sizeof(run->secret), 0) < 0 ||
+	    !pacer_start(&run->pacer, run->loop, &run->fabric)) {
+		warn("cannot start the fabric in %s", run->options.folder);
+		if (fd >= 0)
+			close(fd);
+		return false;
+	}
+	ev_io_init(&run->listener, on_connection, fd, EV_READ);
+	ev_io_start(run->loop, &run->listener);
+	ev_prepare_init(&run->turn, on_turn);
+	ev_prepare_start(run->loop, &run->turn);
+	return true;
+}
+
+static void run_free(struct run *run)
+{
+	hosts_free(run);
+	fabric_free(&run->fabric);
+	free(run->statistics.hosts);
+	free(run->statistics.qps);
+	free(run);
+}
+
+struct run *run_start(struct ev_loop *loop, const struct run_options *options)
+{
+	struct run *run = must_calloc(1, sizeof(*run));
+
+	run->options = *options;
+	if (!options->socket_buffer)
+		run->options.socket_buffer = LINK_DEFAULT_BUFFER_BYTES;
+	run->loop = loop;
+	run->direct = topology_is_perfect(options->topology) && !options->pcap_path;
+	list_init(&run->processes);
+	list_init(&run->dirty);
+	list_init(&run->closing);
+	list_init(&run->groups);
+	run->statistics.hosts = must_calloc(options->topology->host_count, sizeof(struct counters));
+	run->statistics.qps = must_calloc(MAX_QP_REPORTS, sizeof(struct qp_report));
+	fabric_init(&run->fabric, options->topology, &relay_fabric_ops);
+	hosts_init(run);
+
+	if (open_outputs(run) && folder_populate(options->folder, options->topology) &&
+	    start_watchers(run))
+		return run;
+	close_outputs(run);
+	run_free(run);
+	return NULL;
+}
+
+bool run_finish(struct run *run)
+{
+	pacer_catch_up(&run->pacer);
+	run->statistics.duration_ps = run->fabric.now_ps;
+	run->statistics.max_lag_ps = run->pacer.max_lag_ps;
+	run->statistics.slip_ps = run->pacer.slip_ps;
+	if (run->pacer.slip_ps >= NOTABLE_SLIP_PS)
+		warnx("the machine was too busy to keep time: the simulated clock slipped by %.2f "
+		      "s",
+		      (double)run->pacer.slip_ps / (double)PS_PER_S);
+
+	list_for_each(struct process, process, &run->processes, node)
+		process_end(process);
+	fabric_settle(&run->fabric);
+	host_qps_sweep(run);
+
+	if (ev_is_active(&run->listener)) {
+		ev_io_stop(run->loop, &run->listener);
+		close(run->listener.fd);
+	}
+	ev_prepare_stop(run->loop, &run->turn);
+	pacer_stop(&run->pacer);
+
+	bool whole = close_outputs(run) && !run->failed;
+
+	run_free(run);
+	return whole;
+}

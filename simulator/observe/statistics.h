@@ -1,0 +1,37 @@
+/* A run's figures as JSON. docs/statistics.md describes the format. */
+#pragma once
+
+#include <stdio.h>
+
+#include "simulator/fabric/fabric.h"
+#include "wire/packet/opcode.h"
+#include "wire/transport/failure.h"
+
+/* A long run may create queue pairs without end. Those past this count only in their hosts. */
+enum {
+	MAX_QP_REPORTS = 10000
+};
+
+struct qp_report {
+	uint32_t host;
+	uint32_t qpn;
+	enum service service;
+	uint32_t peer_host; /* or NO_HOST */
+	uint32_t peer_qpn;
+	bool direct;
+	struct failure failure;
+	struct counters counters;
+};
+
+struct statistics {
+	struct counters *hosts;
+	struct qp_report *qps;
+	uint64_t qp_count; /* all that were created */
+
+	uint64_t duration_ps;
+	uint64_t max_lag_ps;
+	uint64_t slip_ps;
+};
+
+/* Returns false with errno set. */
+bool statistics_write(const struct statistics *statistics, const struct fabric *fabric, FILE *file);
