@@ -1,43 +1,63 @@
+# make          build/rocefab and the two libraries that it finds beside itself
+# make demo     a stock RDMA benchmark across a lossy link
+# make test     every test; tests/tests.mk has its parts
+# make lint     every static check; .ci/checks.mk has its parts
+#
+# demo and test install what is missing first.
+
 BUILD ?= build
 
 CFLAGS ?= -O2 -g
+LTO ?= -flto=auto
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes \
 	-Wold-style-definition -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith
 ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(CPPFLAGS)
-ALL_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(CFLAGS)
+ALL_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread $(WARNINGS) $(LTO) $(CFLAGS)
+LINK = $(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^
 
-objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+# The objects of every C file under the given paths.
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort \
+	$(foreach path,$(wildcard $(1)),$(shell find $(path) -name '*.c'))))
 
-WIRE := $(call objects,wire/*)
-PROVIDER := $(call objects,provider/verbs provider/engine provider/abi)
+WIRE := $(call objects,wire)
 SHIM := $(call objects,provider/shim)
-SIMULATOR := $(call objects,simulator/topology simulator/fabric simulator/host simulator/observe)
+PROVIDER := $(filter-out $(SHIM),$(call objects,provider))
 CLI := $(call objects,simulator/cli)
-UNIT := $(call objects,tests/unit tests/unit/*/*)
+SIMULATOR := $(filter-out $(CLI),$(call objects,simulator))
 
 SIMULATOR_LIBS := -lev -lpcap -lyaml -ljansson -lisal -lm
 
-.PHONY: all clean
+# For a make within make: every core, unless the caller chose a number.
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all demo clean
+.DELETE_ON_ERROR:
+
 all: $(BUILD)/rocefab $(BUILD)/librocefab-provider.so $(BUILD)/librocefab-shim.so
 
 $(BUILD)/rocefab: $(CLI) $(SIMULATOR) $(WIRE)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(SIMULATOR_LIBS)
+	$(LINK) $(SIMULATOR_LIBS)
 
+# Its progress thread may outlive a dlclose, so it is never unloaded.
 $(BUILD)/librocefab-provider.so: $(PROVIDER) $(WIRE)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete -o $@ $^ -lisal
+	$(LINK) -shared -Wl,-z,nodelete -lisal
 
+# The shim defines functions of libc, which link-time optimisation would take for libc's own.
+$(BUILD)/librocefab-shim.so $(SHIM): LTO :=
 $(BUILD)/librocefab-shim.so: $(SHIM)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -shared -o $@ $^
+	$(LINK) -shared -Wl,-z,defs
 
-$(BUILD)/tests/unit: $(UNIT) $(SIMULATOR) $(WIRE)
-	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(SIMULATOR_LIBS) -lcriterion
-
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+demo:
+	@tests/setup.sh demo
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
+	@tests/demo.sh $(BUILD)
 
 clean:
 	rm -rf $(BUILD)
 
--include $(patsubst %.o,%.d,$(WIRE) $(PROVIDER) $(SHIM) $(SIMULATOR) $(CLI) $(UNIT))
+include tests/tests.mk .ci/checks.mk
+-include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -1,0 +1,51 @@
+# make lint            all of the next five
+# make lint-format     clang-format changes nothing (make format applies it)
+# make lint-tidy       clang-tidy, as .clang-tidy sets it up
+# make lint-warnings   the compiler's warnings, as errors
+# make lint-shell      shellcheck
+# make lint-lua        luacheck
+# make sanitize        the unit tests under ASan and UBSan
+#
+# tests/setup.sh lint installs the tools.
+
+files = $(sort $(shell find $(wildcard wire provider simulator tests topologies dissector .ci) \
+	-type f \( $(1) \)))
+
+C_FILES = $(call files,-name '*.[ch]')
+SHELL_FILES = .ci/run $(call files,-name '*.sh' -o -name '*.bash' -o -name '*.bats')
+LUA_FILES = $(call files,-name '*.lua')
+TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+.PHONY: format lint lint-format lint-tidy lint-warnings lint-shell lint-lua sanitize $(TIDY)
+
+format:
+	@clang-format -i $(C_FILES)
+
+lint: lint-format lint-shell lint-lua lint-warnings lint-tidy
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy:
+	@$(MAKE) $(SUBMAKE_FLAGS) --keep-going --output-sync $(TIDY)
+
+# make tidy/FILE checks one file.
+$(TIDY): tidy/%:
+	@clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -std=c11 -fno-caret-diagnostics
+
+# A whole optimised build, since some warnings come only from the optimiser.
+lint-warnings:
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent --keep-going BUILD=$(BUILD)/strict LTO= \
+		CFLAGS='-O2 -Werror' test-build
+
+lint-shell:
+	@shellcheck --external-sources $(SHELL_FILES)
+
+lint-lua:
+	@$(if $(LUA_FILES),luacheck --quiet $(LUA_FILES))
+
+sanitize:
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(BUILD)/sanitize LTO= \
+		CFLAGS='-O1 -g $(SANITIZERS)' test-unit

@@ -1,0 +1,131 @@
+# What the end-to-end tests share. A test file begins with `load helpers`.
+#
+# Each test runs in a folder of its own, $scratch, with rocefab and the test programs on PATH. A file
+# that defines its own setup or teardown calls common_setup or common_teardown from it.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+BUILD=${BUILD:-$ROOT/build}
+
+# The limit on one command of `expect`, in seconds.
+TIME_LIMIT=${TIME_LIMIT:-60}
+
+common_setup() {
+	scratch=$(mktemp -d /tmp/rocefab-test.XXXXXX)
+	cd "$scratch" || return
+	mkdir tmp
+	export TMPDIR=$scratch/tmp
+	PATH=$BUILD:$BUILD/tests:$PATH
+	as_user=()
+	background=()
+}
+
+common_teardown() {
+	local pid
+	for pid in $(jobs -pr); do
+		[[ " ${background[*]} " != *" $pid "* ]] || { kill "$pid" && wait "$pid"; } || true
+	done
+	cd / && rm -rf "$scratch"
+}
+
+setup() {
+	common_setup
+}
+
+teardown() {
+	common_teardown
+}
+
+fail() {
+	printf '%s\n' "$@" >&2
+	return 1
+}
+
+# expect STATUS COMMAND...
+# Runs COMMAND, which must exit with STATUS in time. Sets $output and $errors to what it wrote to
+# its two streams, which bats shows if the test fails.
+expect() {
+	local wanted=$1 status=0
+	shift
+	timeout --foreground --kill-after=10 "$TIME_LIMIT" "${as_user[@]}" "$@" \
+		>"$scratch/.output" 2>"$scratch/.errors" 3>&- || status=$?
+	output=$(<"$scratch/.output")
+	errors=$(<"$scratch/.errors")
+	printf '$ %s\n%s\n%s\n' "$*" "$output" "$errors"
+	((status == wanted)) || fail "the exit status is $status, not $wanted"
+}
+
+# start COMMAND...
+# Starts COMMAND in the background and sets $pid. It is ended with the test, if it lasts that long.
+start() {
+	# The shell would have it ignore the keyboard's signals.
+	env --default-signal=INT,QUIT "${as_user[@]}" "$@" 3>&- &
+	pid=$!
+	background+=("$pid")
+}
+
+# expect_exit STATUS PID: a command from `start` exits with STATUS in time.
+expect_exit() {
+	local status=0
+	eventually is_gone "$2"
+	wait "$2" || status=$?
+	((status == $1)) || fail "the exit status is $status, not $1"
+}
+
+# eventually COMMAND...: repeats COMMAND until it succeeds, within the time limit.
+eventually() {
+	local deadline=$((SECONDS + TIME_LIMIT))
+	until "$@"; do
+		((SECONDS < deadline)) || fail "never came true: $*" || return
+		sleep 0.02
+	done
+}
+
+# is_gone PID: the process has ended, whether or not anybody has collected it.
+is_gone() {
+	[[ $1 ]] && ! grep -qs '^State:[[:space:]]*[^ZX[:space:]]' "/proc/$1/status"
+}
+
+# assert_equal ACTUAL WANTED
+assert_equal() {
+	[[ $1 == "$2" ]] || fail "got:    $1" "wanted: $2"
+}
+
+# assert_contains TEXT PART
+assert_contains() {
+	[[ $1 == *"$2"* ]] || fail "'$2' is not in:" "$1"
+}
+
+# assert_stats FILE CONDITION...
+# Each jq condition is true of the statistics, such as '.totals.drops > 0'. To jq a missing
+# counter is null, which is less than any number: write '== 0', not '< 1'.
+assert_stats() {
+	local file=$1 condition
+	shift
+	for condition in "$@"; do
+		[[ $(jq "$condition" "$file") == true ]] ||
+			fail "not true of $file: $condition" "$(jq -c '{totals, drops, hosts}' "$file")" ||
+			return
+	done
+}
+
+# Prints a TCP port that is not in use, from below the kernel's ephemeral range.
+free_port() {
+	local port
+	while port=$((20000 + RANDOM % 12000)); do
+		cat /proc/net/tcp* | grep -c ":$(printf %04X "$port") " >/dev/null || break
+	done
+	echo "$port"
+}
+
+# Under root, `expect` and `start` run as nobody for the rest of the test. The checkout may be
+# closed to that user, so the build is copied to $scratch, and topologies/ with it.
+drop_privileges() {
+	cp -r "$ROOT/topologies" "$scratch"
+	((EUID == 0)) || return 0
+	mkdir "$scratch/build"
+	cp "$BUILD/rocefab" "$BUILD"/librocefab-*.so "$scratch/build"
+	find "$BUILD" -path "$BUILD/tests/*" -type f -exec cp -t "$scratch/build" {} +
+	chown -R 65534:65534 "$scratch"
+	PATH=$scratch/build:/usr/local/bin:/usr/bin:/bin
+	as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups env HOME="$scratch")
+}

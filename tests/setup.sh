@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Installs the Debian or Ubuntu packages that are missing for the named jobs. With nothing missing
+# it changes nothing, and needs no root.
+set -euo pipefail
+
+build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
+declare -A packages=(
+	[build]="$build"
+	[demo]="$build perftest jq"
+	[test]="$build perftest jq ibverbs-utils libcriterion-dev bats procps tshark"
+	[lint]="$build libcriterion-dev clang-format clang-tidy shellcheck lua-check"
+)
+
+fail() {
+	echo "$0: $*" >&2
+	exit 1
+}
+
+(($#)) || fail "name one or more of: ${!packages[*]}"
+wanted=()
+for job in "$@"; do
+	[[ -n ${packages[$job]-} ]] || fail "unknown job '$job'; choose from: ${!packages[*]}"
+	read -ra names <<<"${packages[$job]}"
+	wanted+=("${names[@]}")
+done
+
+if ! command -v apt-get >/dev/null; then
+	echo "$0: there is no apt-get, so install your system's equivalents of: ${wanted[*]}" >&2
+	exit 0
+fi
+
+mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}" | sort -u) \
+	<(dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))
+((${#missing[@]})) || exit 0
+
+as_root=()
+if ((EUID != 0)); then
+	command -v sudo >/dev/null || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+	as_root=(sudo)
+fi
+
+echo "Installing ${missing[*]}" >&2
+apt_get=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+# One broken source among the machine's should not stop an install that does not need it.
+"${apt_get[@]}" update || echo "$0: going on with the package lists that there are" >&2
+"${apt_get[@]}" install --yes --no-install-recommends "${missing[@]}"

@@ -1,0 +1,52 @@
+# make test         installs what is missing, builds, and runs these three in turn:
+# make test-unit    tests/unit: Criterion, against the source
+# make test-verbs   tests/verbs: Criterion, against libibverbs, inside a run
+# make test-e2e     tests/e2e: bats, against the built program (E2E=FILE for one file)
+#
+# tests/programs/NAME.c, or the folder tests/programs/NAME, becomes build/tests/NAME.
+
+TEST_TIMEOUT_S ?= 120
+E2E ?= tests/e2e
+
+UNIT := $(call objects,tests/unit)
+VERBS := $(call objects,tests/verbs)
+PROGRAM_NAMES := $(sort $(basename $(notdir $(wildcard tests/programs/*.c) \
+	$(patsubst %/,%,$(dir $(wildcard tests/programs/*/*.c))))))
+PROGRAMS := $(addprefix $(BUILD)/tests/,$(PROGRAM_NAMES))
+
+.PHONY: test test-build test-unit test-verbs test-e2e
+
+test:
+	@tests/setup.sh test
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent test-build
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-verbs
+	@$(MAKE) --no-print-directory test-e2e
+
+test-build: all $(BUILD)/tests/unit $(BUILD)/tests/verbs $(PROGRAMS)
+
+test-unit: $(BUILD)/tests/unit
+	$< --timeout $(TEST_TIMEOUT_S)
+
+test-verbs: $(BUILD)/tests/verbs all
+	$(BUILD)/rocefab run -- $< --timeout $(TEST_TIMEOUT_S)
+
+test-e2e: all $(PROGRAMS)
+	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)
+
+# Tests gain nothing from it, and would link more slowly.
+$(BUILD)/obj/tests/%.o: LTO :=
+
+$(BUILD)/tests/unit: $(UNIT) $(SIMULATOR) $(WIRE) | $(BUILD)/tests
+	$(LINK) $(SIMULATOR_LIBS) -lcriterion
+
+$(BUILD)/tests/verbs: $(VERBS) | $(BUILD)/tests
+	$(LINK) -libverbs -lcriterion
+
+$(BUILD)/tests:
+	mkdir -p $@
+
+.SECONDEXPANSION:
+$(PROGRAMS): $(BUILD)/tests/%: $$(call objects,tests/programs/$$*.c tests/programs/$$*) \
+		| $(BUILD)/tests
+	$(LINK) -libverbs
