@@ -59,8 +59,3 @@ void replies_add(struct qp *qp, const struct packet *request, uint64_t original)
 void replies_acknowledge(struct qp *qp, uint8_t syndrome, uint64_t sequence);
 void replies_repeat(struct qp *qp, const struct packet *duplicate, uint64_t sequence);
 bool replies_transmit(struct qp *qp, uint8_t *frame, struct transmission *out);
-
-static inline bool replies_have_responses(const struct qp *qp)
-{
-	return qp->responder.answering < qp->responder.resource_count;
-}

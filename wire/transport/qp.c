@@ -111,12 +111,12 @@ bool qp_lacks_receive(struct qp *qp, const struct packet *packet)
 
 bool qp_has_ack(const struct qp *qp)
 {
-	return qp->responder.ack.due && !replies_have_responses(qp);
+	return qp->responder.ack.due && !qp_has_responses(qp);
 }
 
 bool qp_has_work(const struct qp *qp)
 {
-	return qp->responder.ack.due || replies_have_responses(qp) || requester_has_work(qp);
+	return qp->responder.ack.due || qp_has_responses(qp) || requester_has_work(qp);
 }
 
 bool qp_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct transmission *out)

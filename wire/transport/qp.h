@@ -169,6 +169,12 @@ bool qp_lacks_receive(struct qp *qp, const struct packet *packet);
 bool qp_has_work(const struct qp *qp);
 bool qp_has_ack(const struct qp *qp);
 
+/* Whether responses to reads or atomics are waiting to be sent. */
+static inline bool qp_has_responses(const struct qp *qp)
+{
+	return qp->responder.answering < qp->responder.resource_count;
+}
+
 /*
  * Builds the next frame in `frame`, which has MAX_FRAME_BYTES, and returns whether there was one.
  * If `frame` is NULL the payload is absent, and only the transmission is filled in.

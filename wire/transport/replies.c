@@ -209,7 +209,7 @@ bool replies_transmit(struct qp *qp, uint8_t *frame, struct transmission *out)
 {
 	struct responder *responder = &qp->responder;
 
-	if (replies_have_responses(qp) && transmit_response(qp, frame, out))
+	if (qp_has_responses(qp) && transmit_response(qp, frame, out))
 		return true;
 	if (!responder->ack.due)
 		return false;
