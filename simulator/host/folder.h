@@ -1,4 +1,6 @@
-/* The files in a run's folder that stand in for the kernel's: each host's sysfs tree and its name.
+/*
+ * What a run's folder tells the shim: the table of hosts. A host's sysfs tree is made from its
+ * record by the first program that looks at it, so that a host on which nothing runs costs nothing.
  */
 #pragma once
 

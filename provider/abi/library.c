@@ -1,0 +1,77 @@
+/* Finds the private functions of the libibverbs that the process has loaded. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/abi/private.h"
+#include "wire/base/base.h"
+
+#define OVERRIDE_VARIABLE "ROCEFAB_PRIVATE_ABI"
+
+enum {
+	MAX_VERSION = 255
+};
+
+/* Probing finds a layout that has changed, but not a signature, so a new version needs reading. */
+static const int known_versions[] = { 34, 57, 59, 64, 65 };
+
+struct library library;
+
+/* The version is in the name of the function that registers a driver. Returns 0 if none is. */
+static int find_version(void *handle)
+{
+	char name[sizeof("verbs_register_driver_") + 3];
+
+	for (int version = MAX_VERSION; version > 0; version--) {
+		snprintf(name, sizeof(name), "verbs_register_driver_%d", version);
+		library.register_driver = dlsym(handle, name);
+		if (library.register_driver)
+			return version;
+	}
+	return 0;
+}
+
+static bool is_accepted(int version)
+{
+	const char *override = getenv(OVERRIDE_VARIABLE);
+
+	for (size_t i = 0; i < ARRAY_SIZE(known_versions); i++)
+		if (version == known_versions[i])
+			return true;
+	return override && strtol(override, NULL, 10) == version;
+}
+
+static void *find(void *handle, const char *name)
+{
+	void *function = dlsym(handle, name);
+
+	if (!function)
+		fprintf(stderr, "rocefab: this libibverbs has no %s, so there is no device\n",
+			name);
+	return function;
+}
+
+bool library_bind(void *handle)
+{
+	int version = find_version(handle);
+
+	if (version == 0) {
+		fputs("rocefab: this libibverbs takes no providers, so there is no device\n",
+		      stderr);
+		return false;
+	}
+	if (!is_accepted(version)) {
+		fprintf(stderr,
+			"rocefab: this libibverbs has the unknown private ABI IBVERBS_PRIVATE_%d, "
+			"so there is no device; set " OVERRIDE_VARIABLE "=%d to try it anyway\n",
+			version, version);
+		return false;
+	}
+	return (library.alloc_context = find(handle, "_verbs_init_and_alloc_context")) &&
+	       (library.set_ops = find(handle, "verbs_set_ops")) &&
+	       (library.uninit_context = find(handle, "verbs_uninit_context")) &&
+	       (library.open_device = find(handle, "ibv_open_device")) &&
+	       (library.close_device = find(handle, "ibv_close_device")) &&
+	       (library.qp_to_qp_ex = find(handle, "ibv_qp_to_qp_ex"));
+}

@@ -1,0 +1,53 @@
+/* The plugin's entry point, which makes the driver known to libibverbs. */
+#include "provider/abi/plugin.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/abi/context.h"
+
+static struct verbs_device *alloc_device(void *sysfs)
+{
+	(void)sysfs;
+	return calloc(1, sizeof(struct verbs_device));
+}
+
+static void free_device(struct verbs_device *device)
+{
+	free(device);
+}
+
+static const struct verbs_match_ent match_table[] = {
+	{ .kind = MATCH_MODALIAS, .modalias = DEVICE_MODALIAS },
+	{ .kind = 0 },
+};
+
+static const struct verbs_device_ops device_ops = {
+	.name = "rocefab",
+	.match_max_abi_version = UINT32_MAX,
+	.match_table = match_table,
+	.alloc_context = context_alloc,
+	.alloc_device = alloc_device,
+	.uninit_device = free_device,
+};
+
+static const struct plugin plugin = {
+	.uverbs_owns = context_owns,
+	.uverbs_write = context_write,
+};
+
+const struct plugin *rocefab_plugin_start(void *libibverbs)
+{
+	if (!library_bind(libibverbs) || !library_probe(rocefab_driver.ops))
+		return NULL;
+
+	int error = contexts_init();
+
+	if (error) {
+		fprintf(stderr, "rocefab: cannot start the provider: %s\n", strerror(error));
+		return NULL;
+	}
+	library.register_driver(&device_ops);
+	return &plugin;
+}

@@ -1,0 +1,75 @@
+/* The part of rdma-core's private ABI that has stayed the same since IBVERBS_PRIVATE_34. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "provider/abi/abi.h"
+
+enum {
+	MATCH_MODALIAS = 2,
+	UNKNOWN_DRIVER_ID = 0,
+	QP_IS_EXTENDED = 1 << 1,
+
+	/* Bounds on what does change, with room for many releases to come. */
+	MAX_SLOTS = 256,
+	MAX_CONTEXT_FRONT_BYTES = 1024,
+};
+
+struct verbs_match_ent {
+	void *driver_data;
+	union {
+		const char *modalias;
+		uint64_t driver_id;
+	};
+	uint16_t vendor;
+	uint16_t device;
+	uint8_t kind; /* 0 ends a table */
+};
+
+struct verbs_device {
+	struct ibv_device device;
+	const struct verbs_device_ops *ops;
+	atomic_int refcount;
+	void *entry[2];
+	void *sysfs;
+	uint64_t core_support;
+};
+
+/* A `void *` for a context is the library's verbs_context, which is not our header's. */
+struct verbs_device_ops {
+	const char *name;
+	uint32_t match_min_abi_version;
+	uint32_t match_max_abi_version;
+	const struct verbs_match_ent *match_table;
+	const struct verbs_device_ops **static_providers;
+	bool (*match_device)(void *sysfs);
+	void *(*alloc_context)(struct ibv_device *device, int cmd_fd, void *private_data);
+	void *(*import_context)(struct ibv_device *device, int cmd_fd);
+	struct verbs_device *(*alloc_device)(void *sysfs);
+	void (*uninit_device)(struct verbs_device *device);
+};
+
+/* verbs_context_ops is a table of these, each verb in a slot that depends on the release. */
+typedef void (*any_function)(void);
+
+/* The loaded libibverbs: its functions, and the layouts that probing finds. */
+struct library {
+	void (*register_driver)(const struct verbs_device_ops *ops);
+	void *(*alloc_context)(struct ibv_device *device, int cmd_fd, size_t size,
+			       uintptr_t context_offset, uint32_t driver_id);
+	void (*set_ops)(void *verbs_context, const any_function *ops);
+	void (*uninit_context)(void *verbs_context);
+	struct ibv_context *(*open_device)(struct ibv_device *device);
+	int (*close_device)(struct ibv_context *context);
+	struct ibv_qp_ex *(*qp_to_qp_ex)(struct ibv_qp *qp);
+
+	size_t context_front_bytes;  /* of verbs_context, before its ibv_context */
+	size_t qp_mask_offset;	     /* of verbs_qp.comp_mask, which follows ibv_qp_ex */
+	any_function ops[MAX_SLOTS]; /* the driver's verbs */
+};
+
+extern struct library library;
+
+/* Each says on standard error why it failed. */
+bool library_bind(void *handle);
+bool library_probe(const struct abi_ops *ops);

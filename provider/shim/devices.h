@@ -1,0 +1,12 @@
+/* The character devices in /dev/infiniband, whose work is done by the plugin. */
+#pragma once
+
+#include <sys/types.h>
+
+#define UVERBS_PATH  "/dev/infiniband/uverbs0"
+#define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
+
+/* Loads the plugin, once, if the process has libibverbs. */
+void devices_load_plugin(void);
+
+int devices_open_rdma_cm(int flags);

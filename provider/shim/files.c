@@ -1,0 +1,176 @@
+/*
+ * The functions of libc that take a path. libc's calls to itself pass by a preloaded library, so
+ * every form that a program may link to needs a hook of its own.
+ */
+#include "provider/shim/hook.h"
+
+#include <assert.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "provider/shim/devices.h"
+#include "provider/shim/hosts.h"
+#include "provider/shim/redirect.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists */
+
+/* Defines `name` to call the next definition with its parameter `path` redirected. */
+#define REDIRECTED(type, name, parameters, arguments)                                              \
+	HOOK type name parameters;                                                                 \
+	type name parameters                                                                       \
+	{                                                                                          \
+		char room[PATH_MAX];                                                               \
+                                                                                                   \
+		path = redirect(path, room);                                                       \
+		return NEXT(name) arguments;                                                       \
+	}
+
+/* The same for the forms of open, of which the variadic ones go on to read `mode`. */
+#define OPENER(name, parameters, arguments, ...)                                                   \
+	HOOK int name parameters;                                                                  \
+	int name parameters                                                                        \
+	{                                                                                          \
+		char room[PATH_MAX];                                                               \
+                                                                                                   \
+		__VA_ARGS__;                                                                       \
+		if (path_is(path, RDMA_CM_PATH) && this_host())                                    \
+			return devices_open_rdma_cm(flags);                                        \
+		path = redirect(path, room);                                                       \
+		return NEXT(name) arguments;                                                       \
+	}
+
+#define READ_MODE                                                                                  \
+	va_list rest;                                                                              \
+	va_start(rest, flags);                                                                     \
+	mode_t mode = takes_mode(flags) ? va_arg(rest, mode_t) : 0;                                \
+	va_end(rest)
+
+/* Defines `name` as another spelling of a function that has a hook. */
+#define SYNONYM(name, parameters, call)                                                            \
+	HOOK int name parameters;                                                                  \
+	int name parameters                                                                        \
+	{                                                                                          \
+		return call;                                                                       \
+	}
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static bool takes_mode(int flags)
+{
+	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+/* NOLINTBEGIN(readability-redundant-declaration): libc's headers declare only some of these */
+/* clang-format off */
+OPENER(open, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
+OPENER(open64, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
+OPENER(openat, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
+OPENER(openat64, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
+OPENER(__open_2, (const char *path, int flags), (path, flags))
+OPENER(__open64_2, (const char *path, int flags), (path, flags))
+OPENER(__openat_2, (int at, const char *path, int flags), (at, path, flags))
+OPENER(__openat64_2, (int at, const char *path, int flags), (at, path, flags))
+
+REDIRECTED(FILE *, fopen, (const char *path, const char *mode), (path, mode))
+REDIRECTED(FILE *, fopen64, (const char *path, const char *mode), (path, mode))
+REDIRECTED(FILE *, freopen, (const char *path, const char *mode, FILE *file), (path, mode, file))
+REDIRECTED(FILE *, freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file))
+
+REDIRECTED(int, chdir, (const char *path), (path))
+REDIRECTED(DIR *, opendir, (const char *path), (path))
+REDIRECTED(int, scandir,
+	   (const char *path, struct dirent ***list, int (*keep)(const struct dirent *),
+	    int (*compare)(const struct dirent **, const struct dirent **)),
+	   (path, list, keep, compare))
+REDIRECTED(int, scandir64,
+	   (const char *path, struct dirent64 ***list, int (*keep)(const struct dirent64 *),
+	    int (*compare)(const struct dirent64 **, const struct dirent64 **)),
+	   (path, list, keep, compare))
+
+REDIRECTED(int, access, (const char *path, int mode), (path, mode))
+REDIRECTED(int, eaccess, (const char *path, int mode), (path, mode))
+REDIRECTED(int, euidaccess, (const char *path, int mode), (path, mode))
+REDIRECTED(int, faccessat, (int at, const char *path, int mode, int flags), (at, path, mode, flags))
+
+REDIRECTED(ssize_t, readlink, (const char *path, char *text, size_t size), (path, text, size))
+REDIRECTED(ssize_t, readlinkat, (int at, const char *path, char *text, size_t size),
+	   (at, path, text, size))
+REDIRECTED(ssize_t, __readlink_chk, (const char *path, char *text, size_t size, size_t limit),
+	   (path, text, size, limit))
+REDIRECTED(ssize_t, __readlinkat_chk,
+	   (int at, const char *path, char *text, size_t size, size_t limit),
+	   (at, path, text, size, limit))
+
+REDIRECTED(ssize_t, getxattr, (const char *path, const char *key, void *value, size_t size),
+	   (path, key, value, size))
+REDIRECTED(ssize_t, lgetxattr, (const char *path, const char *key, void *value, size_t size),
+	   (path, key, value, size))
+REDIRECTED(ssize_t, listxattr, (const char *path, char *keys, size_t size), (path, keys, size))
+REDIRECTED(ssize_t, llistxattr, (const char *path, char *keys, size_t size), (path, keys, size))
+
+REDIRECTED(int, stat, (const char *path, struct stat *out), (path, out))
+REDIRECTED(int, stat64, (const char *path, struct stat64 *out), (path, out))
+REDIRECTED(int, lstat, (const char *path, struct stat *out), (path, out))
+REDIRECTED(int, lstat64, (const char *path, struct stat64 *out), (path, out))
+REDIRECTED(int, fstatat, (int at, const char *path, struct stat *out, int flags),
+	   (at, path, out, flags))
+REDIRECTED(int, fstatat64, (int at, const char *path, struct stat64 *out, int flags),
+	   (at, path, out, flags))
+REDIRECTED(int, statx, (int at, const char *path, int flags, unsigned int mask, struct statx *out),
+	   (at, path, flags, mask, out))
+
+static_assert(sizeof(struct stat) == sizeof(struct stat64), "there is one layout of struct stat");
+
+SYNONYM(fstat64, (int fd, struct stat64 *out), fstat(fd, (struct stat *)out))
+
+/* Programs built for glibc before 2.33, as conda's are, call these with a layout's number. */
+#define LAYOUT int layout __attribute__((unused))
+SYNONYM(__xstat, (LAYOUT, const char *path, struct stat *out), stat(path, out))
+SYNONYM(__xstat64, (LAYOUT, const char *path, struct stat *out), stat(path, out))
+SYNONYM(__lxstat, (LAYOUT, const char *path, struct stat *out), lstat(path, out))
+SYNONYM(__lxstat64, (LAYOUT, const char *path, struct stat *out), lstat(path, out))
+SYNONYM(__fxstat, (LAYOUT, int fd, struct stat *out), fstat(fd, out))
+SYNONYM(__fxstat64, (LAYOUT, int fd, struct stat *out), fstat(fd, out))
+SYNONYM(__fxstatat, (LAYOUT, int at, const char *path, struct stat *out, int flags),
+	fstatat(at, path, out, flags))
+SYNONYM(__fxstatat64, (LAYOUT, int at, const char *path, struct stat *out, int flags),
+	fstatat(at, path, out, flags))
+/* clang-format on */
+/* NOLINTEND(readability-redundant-declaration) */
+
+/* dlsym may give realpath's first version, which cannot allocate its result. */
+static char *resolve(const char *path, char *resolved)
+{
+	char room[PATH_MAX];
+	const char *actual = redirect(path, room);
+	char *result =
+		resolved ? NEXT(realpath)(actual, resolved) : NEXT(canonicalize_file_name)(actual);
+
+	if (result && actual != path)
+		redirect_undo(result);
+	return result;
+}
+
+HOOK char *realpath(const char *path, char *resolved)
+{
+	return resolve(path, resolved);
+}
+
+HOOK char *canonicalize_file_name(const char *path)
+{
+	return resolve(path, NULL);
+}
+
+HOOK char *__realpath_chk(const char *path, char *resolved, size_t size);
+
+char *__realpath_chk(const char *path, char *resolved, size_t size)
+{
+	return size < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, size)
+			       : resolve(path, resolved);
+}

@@ -1,0 +1,40 @@
+/*
+ * The shim stands in for the kernel by defining functions of libc. It is in every process of a
+ * run, so a hook's usual path is one cheap test and then the function that it hides.
+ *
+ * Include this first: with _FORTIFY_SOURCE, libc's headers define some of those functions inline.
+ */
+#pragma once
+
+#undef _FORTIFY_SOURCE
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "wire/base/base.h"
+
+#define HOOK __attribute__((visibility("default")))
+
+struct next_function {
+	const char *name;
+	void *_Atomic address;
+};
+
+void *next_resolve(struct next_function *function);
+
+/*
+ * The definition of `function` that the shim's hides. Each use has an entry in one section, and
+ * all are looked up at start-up, since dlsym is not safe in a signal handler and clears dlerror.
+ */
+#define NEXT(function)                                                                             \
+	({                                                                                         \
+		static struct next_function next __attribute__((                                   \
+			section("next_functions"), used, aligned(16))) = { .name = #function };    \
+		(__typeof__(&(function)))next_resolve(&next);                                      \
+	})
+
+static inline int fail_with(int error)
+{
+	errno = error;
+	return -1;
+}

@@ -1,0 +1,121 @@
+#include "provider/shim/hook.h"
+
+#include "provider/shim/hosts.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	UNLIMITED_SHOWN_AS_MBPS = 100000
+};
+
+static char folder[PATH_MAX];
+static char own_name[sizeof((struct host_record){ 0 }.name)];
+
+static const struct host_record *hosts;
+static size_t host_count;
+static const struct host_record *own;
+
+static void copy_variable(char *copy, size_t size, const char *name)
+{
+	const char *value = getenv(name);
+
+	if (value && strlen(value) < size)
+		memcpy(copy, value, strlen(value) + 1);
+}
+
+/* At start-up, because daemons clear their environment or write a title over it. */
+__attribute__((constructor)) static void read_environment(void)
+{
+	if (*folder)
+		return;
+	copy_variable(folder, sizeof(folder), "ROCEFAB_DIR");
+	copy_variable(own_name, sizeof(own_name), "ROCEFAB_HOST");
+}
+
+static const struct host_record *find_name(const char *name)
+{
+	for (size_t i = 0; i < host_count; i++)
+		if (strcasecmp(hosts[i].name, name) == 0)
+			return &hosts[i];
+	return NULL;
+}
+
+static void map_table(void)
+{
+	char path[sizeof(folder) + sizeof(HOST_TABLE_FILE)];
+
+	read_environment();
+	if (!*folder)
+		return;
+	snprintf(path, sizeof(path), "%s/" HOST_TABLE_FILE, folder);
+
+	int fd = NEXT(open)(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return;
+
+	off_t size = lseek(fd, 0, SEEK_END);
+	void *table = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	close(fd);
+	if (table == MAP_FAILED)
+		return;
+	hosts = table;
+	host_count = (size_t)size / sizeof(*hosts);
+	own = find_name(own_name);
+}
+
+const struct host_record *this_host(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int error = errno;
+
+	pthread_once(&once, map_table);
+	errno = error;
+	return own;
+}
+
+const char *run_folder(void)
+{
+	return this_host() ? folder : NULL;
+}
+
+const struct host_record *host_by_name(const char *name)
+{
+	return name && this_host() ? find_name(name) : NULL;
+}
+
+const struct host_record *host_by_address(int family, const void *address)
+{
+	struct host_record wanted = { 0 };
+
+	if (family == AF_INET)
+		memcpy(&wanted.ipv4, address, sizeof(wanted.ipv4));
+	else if (family == AF_INET6)
+		memcpy(&wanted.ipv6, address, sizeof(wanted.ipv6));
+	else
+		return NULL;
+	if (IN6_IS_ADDR_V4MAPPED(&wanted.ipv6))
+		wanted.ipv4.s_addr = wanted.ipv6.s6_addr32[3];
+	if (!this_host())
+		return NULL;
+	for (size_t i = 0; i < host_count; i++)
+		if (hosts[i].ipv4.s_addr == wanted.ipv4.s_addr ||
+		    IN6_ARE_ADDR_EQUAL(&hosts[i].ipv6, &wanted.ipv6))
+			return &hosts[i];
+	return NULL;
+}
+
+unsigned int host_speed_mbps(const struct host_record *host)
+{
+	return host->rate_bps ? (unsigned int)howmany(host->rate_bps, 1000000)
+			      : UNLIMITED_SHOWN_AS_MBPS;
+}

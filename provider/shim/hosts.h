@@ -1,0 +1,26 @@
+/* The run that this process is in, and its hosts. Outside a run there are none. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "wire/link/host_table.h"
+
+/* The network interface that each host seems to have. */
+#define INTERFACE_NAME "roce0"
+
+enum {
+	INTERFACE_INDEX = 4791, /* far above any that a machine is likely to reach */
+	INTERFACE_MTU = 4200,	/* room for a payload of 4096 bytes */
+};
+
+const char *run_folder(void);
+
+/* Each returns NULL if there is no such host, and leaves errno alone. */
+const struct host_record *this_host(void);
+const struct host_record *host_by_name(const char *name);
+
+/* `address` is an in_addr or an in6_addr, which may be a mapped one. */
+const struct host_record *host_by_address(int family, const void *address);
+
+/* The speed that a host's port shows. */
+unsigned int host_speed_mbps(const struct host_record *host);

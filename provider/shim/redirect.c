@@ -1,0 +1,86 @@
+#include "provider/shim/hook.h"
+
+#include "provider/shim/redirect.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/shim/devices.h"
+#include "provider/shim/hosts.h"
+#include "provider/shim/tree.h"
+
+/* What follows `prefix` in `path`, or NULL. */
+static const char *after(const char *path, const char *prefix)
+{
+	if (!path)
+		return NULL;
+	for (; *prefix; prefix++) {
+		if (*path++ != *prefix)
+			return NULL;
+		while (*prefix == '/' && *path == '/')
+			path++;
+	}
+	return path;
+}
+
+bool path_is(const char *path, const char *wanted)
+{
+	const char *rest = after(path, wanted);
+
+	return rest && rest[strspn(rest, "/")] == '\0';
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+	const char *rest = after(path, folder);
+
+	return rest && (*rest == '\0' || *rest == '/');
+}
+
+static bool is_redirected(const char *path)
+{
+	const char *class = after(path, "/sys/class/");
+
+	if (!class)
+		return is_within(path, "/dev/infiniband");
+	return is_within(class, "infiniband") || after(class, "infiniband_") ||
+	       is_within(class, "misc/rdma_cm");
+}
+
+const char *redirect(const char *path, char room[static PATH_MAX])
+{
+	const struct host_record *host = is_redirected(path) ? this_host() : NULL;
+	int error = errno;
+
+	if (!host)
+		return path;
+	if (!tree_find(host, room) && errno != ENOENT) /* ENOENT: the run has ended */
+		fprintf(stderr, "rocefab: cannot make %s: %m\n", room);
+
+	/* libibverbs checks for this file just before it looks for the device's provider. */
+	if (path_is(path, UVERBS_PATH))
+		devices_load_plugin();
+	errno = error;
+
+	size_t length = strlen(room);
+
+	if (length + strlen(path) >= PATH_MAX)
+		return ""; /* which names nothing */
+	memcpy(room + length, path, strlen(path) + 1);
+	return room;
+}
+
+void redirect_undo(char *canonical)
+{
+	char root[PATH_MAX];
+	char canonical_root[PATH_MAX];
+
+	if (!tree_find(this_host(), root) || !realpath(root, canonical_root))
+		return;
+
+	const char *rest = after(canonical, canonical_root);
+
+	if (rest && *rest == '/')
+		memmove(canonical, rest, strlen(rest) + 1);
+}
