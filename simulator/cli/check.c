@@ -18,9 +18,8 @@ static int check_main(const struct arguments *arguments)
 const struct subcommand subcommand_check = {
 	.name = "check",
 	.summary = "validate and summarise a topology file",
-	.details = "Summarises the topology in FILE. A bad file gives FILE:LINE and the cause, and "
-		   "exit\n"
-		   "status 2.",
+	.details = "Summarises the topology in FILE. A bad file gives FILE:LINE and the cause,\n"
+		   "and exit status 2.",
 	.example = "rocefab check topologies/lossy.yaml",
 	.syntax = { .operands = "FILE", .operand_count = 1 },
 	.usage_status = EXIT_BAD_FILE,

@@ -46,8 +46,7 @@ static bool find_shim(const char *folder, char shim[static PATH_SIZE])
 		snprintf(shim, PATH_SIZE, "%s/lib/" SHIM, folder);
 	if (strpbrk(shim, PRELOAD_SEPARATORS)) {
 		warnx("LD_PRELOAD cannot hold a space, and both rocefab's path and TMPDIR have "
-		      "one; "
-		      "set TMPDIR to another folder");
+		      "one; set TMPDIR to another folder");
 		return false;
 	}
 	return true;

@@ -1,12 +1,17 @@
 /*
- * A server's first connection is often its only one, so listeners are read from /proc instead. TCP
- * ports are the machine's: a socket belongs to a host if one of the host's processes holds it. A
- * process is on the host that its initial environment names or, if that names none, on its
- * parent's. Processes that /proc hides from this user (setuid ones, for example) are not seen.
+ * A server's first connection is often its only one, so nothing here connects.
+ *
+ * The run keeps an empty file, listeners/HOST/PORT, for each rdma_cm listener.
+ *
+ * TCP ports are the machine's, and are read from /proc: a socket belongs to a host if one of the
+ * host's processes holds it. A process is on the host that its initial environment names or, if
+ * that names none, on its parent's. Processes that /proc hides from this user (setuid ones, for
+ * example) are not seen.
  */
 #include "simulator/cli/listeners.h"
 
 #include <dirent.h>
+#include <limits.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -154,8 +159,26 @@ static bool listens_on_tcp(const struct listener_query *query)
 	return found;
 }
 
-/* Each kind of listener has one term here. */
+static bool listens_on_rdma_cm(const struct listener_query *query)
+{
+	const struct dirent *entry;
+	bool found = false;
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/listeners/%s", query->folder, query->host);
+
+	DIR *ports = opendir(path);
+
+	if (!ports)
+		return false;
+	while (!found && (entry = readdir(ports)))
+		found = entry->d_name[0] != '.' &&
+			(!query->port || strtol(entry->d_name, NULL, 10) == query->port);
+	closedir(ports);
+	return found;
+}
+
 bool host_listens(const struct listener_query *query)
 {
-	return listens_on_tcp(query);
+	return listens_on_rdma_cm(query) || listens_on_tcp(query);
 }

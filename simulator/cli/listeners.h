@@ -12,8 +12,7 @@ struct listener_query {
 	const char *host;
 	uint16_t port; /* 0 is any */
 
-	/* If not 0, only its descendants count, and they are on `host` unless they say otherwise.
-	 */
+	/* If not 0, only its descendants count; they are on `host` unless they say otherwise. */
 	pid_t ancestor;
 };
 

@@ -67,8 +67,7 @@ static void allow_grace(struct pair *pair)
 		turn(pair);
 }
 
-/* Returns the exit status. What still runs then is the supervisor's to end, and has no say in it.
- */
+/* Returns the exit status. What still runs then has no say in it, and the supervisor ends it. */
 static int conduct(struct pair *pair, const struct topology *topology)
 {
 	if (!supervisor_launch(&pair->supervisor, &pair->server, &topology->nodes[0]))
@@ -122,13 +121,10 @@ static int pair_main(const struct arguments *arguments)
 const struct subcommand subcommand_pair = {
 	.name = "pair",
 	.summary = "start a fabric, and run a server and its client across it",
-	.details = "Starts a fabric and runs two shell commands: SERVER on the first host and, "
-		   "once it\n"
-		   "listens, CLIENT on the last. After CLIENT ends, SERVER gets two seconds and is "
-		   "then\n"
-		   "ended. The exit status is CLIENT's if that is not 0, else SERVER's unless "
-		   "rocefab\n"
-		   "ended it.",
+	.details = "Starts a fabric and runs two shell commands: SERVER on the first host and,\n"
+		   "once it listens, CLIENT on the last. After CLIENT ends, SERVER gets two\n"
+		   "seconds and is then ended. The exit status is CLIENT's if that is not 0,\n"
+		   "else SERVER's unless rocefab ended it.",
 	.example = "rocefab pair --loss 1% 'ib_write_bw -F -n 200' 'ib_write_bw -F -n 200 h1'",
 	.syntax = { .option_groups = OPTIONS_NETWORK | OPTIONS_OUTPUT | OPTIONS_LIVE,
 		    .operands = "'SERVER' 'CLIENT'",

@@ -62,11 +62,9 @@ static int run_main(const struct arguments *arguments)
 const struct subcommand subcommand_run = {
 	.name = "run",
 	.summary = "start a fabric, and run a command on one of its hosts",
-	.details =
-		"Starts a fabric and runs COMMAND on its first host. Standard streams and signals\n"
-		"are passed on, and the exit status is COMMAND's; rocefab's own failures give "
-		"125.\n"
-		"When COMMAND ends, so does everything that it started.",
+	.details = "Starts a fabric and runs COMMAND on its first host. Standard streams and\n"
+		   "signals are passed on, and the exit status is COMMAND's; rocefab's own\n"
+		   "failures give 125. When COMMAND ends, so does everything that it started.",
 	.example = "rocefab run --loss 1% --stats stats.json -- make test",
 	.syntax = { .option_groups = OPTIONS_NETWORK | OPTIONS_OUTPUT | OPTIONS_LIVE | OPTIONS_RUN,
 		    .operands = "-- COMMAND...",

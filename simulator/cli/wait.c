@@ -1,0 +1,72 @@
+/* rocefab wait. It replaces the sleep that a script would put between a server and its client. */
+#include <err.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "simulator/cli/listeners.h"
+#include "simulator/cli/roster.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/topology/units.h"
+#include "wire/link/clock.h"
+
+/* Cuts ":PORT" off `target`. Without one the port is 0, which is any. */
+static bool split_port(char *target, uint16_t *port)
+{
+	char *colon = strchr(target, ':');
+	uint64_t number = 0;
+
+	if (colon) {
+		if (parse_count(colon + 1, &number) || number == 0 || number > UINT16_MAX) {
+			warnx("%s: a port is a number from 1 to %u", target, UINT16_MAX);
+			return false;
+		}
+		*colon = '\0';
+	}
+	*port = (uint16_t)number;
+	return true;
+}
+
+static int time_out(const struct listener_query *query, uint64_t timeout_ps)
+{
+	if (query->port)
+		warnx("nothing listens on %s:%u after %s", query->host, query->port,
+		      format_time(timeout_ps).text);
+	else
+		warnx("nothing listens on %s after %s", query->host, format_time(timeout_ps).text);
+	return EXIT_TIMED_OUT;
+}
+
+static int wait_main(const struct arguments *arguments)
+{
+	uint64_t timeout_ps = NEVER;
+	struct roster_entry entry;
+	struct timespec start;
+	uint16_t port;
+
+	if (!arguments_quantity(arguments, OPTION_TIMEOUT, parse_time, &timeout_ps) ||
+	    !split_port(arguments->operands[0], &port) ||
+	    !roster_find(&entry, arguments->operands[0]))
+		return EXIT_OWN_FAILURE;
+
+	const struct listener_query query = { entry.folder, entry.host.name, .port = port };
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	while (!host_listens(&query)) {
+		if (clock_since(&start) >= timeout_ps)
+			return time_out(&query, timeout_ps);
+		usleep((useconds_t)(LISTENER_POLL_S * 1e6));
+	}
+	return EXIT_SUCCESS;
+}
+
+const struct subcommand subcommand_wait = {
+	.name = "wait",
+	.summary = "inside a run: wait until something listens on a host",
+	.details = "Returns once a program on HOST listens, on PORT if that is given, by TCP or\n"
+		   "rdma_cm. It does not connect. A timeout gives exit status 124.",
+	.example = "ib_send_lat & rocefab wait h1:18515 && rocefab exec h2 -- ib_send_lat h1",
+	.syntax = { .option_groups = OPTIONS_WAIT, .operands = "HOST[:PORT]", .operand_count = 1 },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = wait_main,
+};
