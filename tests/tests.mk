@@ -46,7 +46,11 @@ $(BUILD)/tests/verbs: $(VERBS) | $(BUILD)/tests
 $(BUILD)/tests:
 	mkdir -p $@
 
+$(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
+$(BUILD)/tests/misframe: $(WIRE)
+$(BUILD)/tests/misframe: LDLIBS += -lisal
+
 .SECONDEXPANSION:
 $(PROGRAMS): $(BUILD)/tests/%: $$(call objects,tests/programs/$$*.c tests/programs/$$*) \
 		| $(BUILD)/tests
-	$(LINK) -libverbs
+	$(LINK) -libverbs $(LDLIBS)

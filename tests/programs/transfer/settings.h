@@ -1,0 +1,19 @@
+/* The command line. Both sides must be given the same traffic settings. */
+#pragma once
+
+#include <stdint.h>
+
+struct settings {
+	const char *server; /* NULL on the server itself */
+	const char *port;
+
+	const char *operation; /* NULL for all of them */
+	uint32_t size;	       /* 0 for many sizes */
+	uint32_t rounds;
+	uint32_t depth; /* requests on each queue pair in a round */
+	uint32_t qps;
+	uint32_t mtu;
+	uint32_t ack_timeout; /* 4.096 us times two to this power */
+
+	const char *hold; /* see endpoint_hold */
+};
