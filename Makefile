@@ -1,9 +1,10 @@
 # make          build/rocefab and the two libraries that it finds beside itself
 # make demo     a stock RDMA benchmark across a lossy link
 # make test     every test; tests/tests.mk has its parts
+# make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
 # make lint     every static check; .ci/checks.mk has its parts
 #
-# demo and test install what is missing first.
+# demo, test and bench install what is missing first.
 
 BUILD ?= build
 
@@ -59,5 +60,5 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk .ci/checks.mk
+include tests/tests.mk tests/bench/bench.mk .ci/checks.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -1,0 +1,18 @@
+# make bench                  every row of rows.bash, on a machine that is otherwise idle
+# make bench ROWS='delay-*'   those that match; REPEATS=N sets the runs to a median
+#
+# tests/bench/NAME.c becomes build/tests/NAME.
+
+BASELINES := $(patsubst tests/bench/%.c,$(BUILD)/tests/%,$(wildcard tests/bench/*.c))
+
+.PHONY: bench
+
+bench:
+	@tests/setup.sh demo
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BASELINES)
+	@tests/bench/run.sh $(BUILD) $(foreach row,$(ROWS),'$(row)')
+
+test-build test-e2e: $(BASELINES)
+
+$(BASELINES): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o | $(BUILD)/tests
+	$(LINK)
