@@ -7,6 +7,7 @@
 #include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -173,4 +174,38 @@ char *__realpath_chk(const char *path, char *resolved, size_t size)
 {
 	return size < PATH_MAX ? NEXT(__realpath_chk)(path, resolved, size)
 			       : resolve(path, resolved);
+}
+
+static void *open_folder(const char *path)
+{
+	return opendir(path);
+}
+
+static struct dirent *read_folder(void *folder)
+{
+	return readdir(folder);
+}
+
+static void close_folder(void *folder)
+{
+	closedir(folder);
+}
+
+/* glob can be told to walk with the hooks above in place of libc's inner functions. */
+HOOK int glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
+{
+	if (!found || (flags & GLOB_ALTDIRFUNC) ||
+	    !(is_redirected(pattern) || path_starts(pattern, "/sys/class/net/")))
+		return NEXT(glob)(pattern, flags, on_error, found);
+	found->gl_opendir = open_folder;
+	found->gl_readdir = read_folder;
+	found->gl_closedir = close_folder;
+	found->gl_stat = stat;
+	found->gl_lstat = lstat;
+	return NEXT(glob)(pattern, flags | GLOB_ALTDIRFUNC, on_error, found);
+}
+
+HOOK int glob64(const char *pattern, int flags, int (*on_error)(const char *, int), glob64_t *found)
+{
+	return glob(pattern, flags, on_error, (glob_t *)found);
 }

@@ -114,6 +114,17 @@ const struct host_record *host_by_address(int family, const void *address)
 	return NULL;
 }
 
+const struct host_record *host_by_socket_address(const struct sockaddr *address, socklen_t length)
+{
+	const char *bytes = (const char *)address;
+
+	if (address && length >= sizeof(struct sockaddr_in) && address->sa_family == AF_INET)
+		return host_by_address(AF_INET, bytes + offsetof(struct sockaddr_in, sin_addr));
+	if (address && length >= sizeof(struct sockaddr_in6) && address->sa_family == AF_INET6)
+		return host_by_address(AF_INET6, bytes + offsetof(struct sockaddr_in6, sin6_addr));
+	return NULL;
+}
+
 unsigned int host_speed_mbps(const struct host_record *host)
 {
 	return host->rate_bps ? (unsigned int)howmany(host->rate_bps, 1000000)

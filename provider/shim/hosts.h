@@ -5,14 +5,6 @@
 
 #include "wire/link/host_table.h"
 
-/* The network interface that each host seems to have. */
-#define INTERFACE_NAME "roce0"
-
-enum {
-	INTERFACE_INDEX = 4791, /* far above any that a machine is likely to reach */
-	INTERFACE_MTU = 4200,	/* room for a payload of 4096 bytes */
-};
-
 const char *run_folder(void);
 
 /* Each returns NULL if there is no such host, and leaves errno alone. */
@@ -21,6 +13,7 @@ const struct host_record *host_by_name(const char *name);
 
 /* `address` is an in_addr or an in6_addr, which may be a mapped one. */
 const struct host_record *host_by_address(int family, const void *address);
+const struct host_record *host_by_socket_address(const struct sockaddr *address, socklen_t length);
 
 /* The speed that a host's port shows. */
 unsigned int host_speed_mbps(const struct host_record *host);

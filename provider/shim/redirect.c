@@ -8,6 +8,7 @@
 
 #include "provider/shim/devices.h"
 #include "provider/shim/hosts.h"
+#include "provider/shim/interface.h"
 #include "provider/shim/tree.h"
 
 /* What follows `prefix` in `path`, or NULL. */
@@ -24,6 +25,11 @@ static const char *after(const char *path, const char *prefix)
 	return path;
 }
 
+bool path_starts(const char *path, const char *prefix)
+{
+	return after(path, prefix) != NULL;
+}
+
 bool path_is(const char *path, const char *wanted)
 {
 	const char *rest = after(path, wanted);
@@ -38,14 +44,15 @@ static bool is_within(const char *path, const char *folder)
 	return rest && (*rest == '\0' || *rest == '/');
 }
 
-static bool is_redirected(const char *path)
+bool is_redirected(const char *path)
 {
 	const char *class = after(path, "/sys/class/");
 
 	if (!class)
 		return is_within(path, "/dev/infiniband");
-	return is_within(class, "infiniband") || after(class, "infiniband_") ||
-	       is_within(class, "misc/rdma_cm");
+	return is_within(class, "infiniband") || path_starts(class, "infiniband_") ||
+	       is_within(class, "misc/rdma_cm") || is_within(class, "net/" INTERFACE_NAME) ||
+	       path_is(class, "net");
 }
 
 const char *redirect(const char *path, char room[static PATH_MAX])

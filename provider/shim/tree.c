@@ -2,7 +2,9 @@
 
 #include "provider/shim/tree.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <net/if_arp.h>
 #include <paths.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -14,11 +16,14 @@
 
 #include "provider/abi/plugin.h"
 #include "provider/shim/hosts.h"
+#include "provider/shim/interface.h"
 
-#define DEVICE	"sys/class/infiniband/rocefab0/"
-#define PORT	DEVICE "ports/1/"
-#define VERBS	"sys/class/infiniband_verbs/"
-#define RDMA_CM "sys/class/misc/rdma_cm/"
+#define DEVICE	   "sys/class/infiniband/rocefab0/"
+#define PORT	   DEVICE "ports/1/"
+#define VERBS	   "sys/class/infiniband_verbs/"
+#define RDMA_CM	   "sys/class/misc/rdma_cm/"
+#define INTERFACES "sys/class/net/"
+#define INTERFACE  INTERFACES INTERFACE_NAME "/"
 
 /* Both device files are links to the null device. */
 #define NULL_DEVICE_NUMBER "1:3"
@@ -58,12 +63,22 @@ static const struct entry files[] = {
 	{ VERBS "uverbs0/ibdev", "rocefab0" },
 	{ RDMA_CM "abi_version", "4" },
 	{ RDMA_CM "dev", NULL_DEVICE_NUMBER },
+	{ INTERFACE "addr_len", "6" },
+	{ INTERFACE "broadcast", "ff:ff:ff:ff:ff:ff" },
+	{ INTERFACE "carrier", "1" },
+	{ INTERFACE "dev_id", "0x0" },
+	{ INTERFACE "dev_port", "0" },
+	{ INTERFACE "duplex", "full" },
+	{ INTERFACE "operstate", "up" },
 };
 
 static const struct entry links[] = {
 	{ "dev/infiniband/rdma_cm", _PATH_DEVNULL },
 	{ "dev/infiniband/uverbs0", _PATH_DEVNULL },
 	{ VERBS "uverbs0/device", "../../infiniband/rocefab0/device" },
+	{ INTERFACE "device", "../../infiniband/rocefab0/device" },
+	{ DEVICE "device/infiniband/rocefab0", "../../../rocefab0" },
+	{ DEVICE "device/net/" INTERFACE_NAME, "../../../../net/" INTERFACE_NAME },
 };
 
 /* A tree in the making. Its first error sticks. */
@@ -157,6 +172,40 @@ static void add_local_cpus(struct tree *tree)
 	add_file(tree, DEVICE "device/local_cpulist", "0-%u\n", last);
 }
 
+static void add_interface(struct tree *tree, const struct host_record *host)
+{
+	const uint8_t *mac = host->mac;
+
+	add_file(tree, INTERFACE "address", "%02x:%02x:%02x:%02x:%02x:%02x\n", mac[0], mac[1],
+		 mac[2], mac[3], mac[4], mac[5]);
+	add_file(tree, INTERFACE "flags", "%#x\n", INTERFACE_SETTINGS);
+	add_file(tree, INTERFACE "ifindex", "%d\n", INTERFACE_INDEX);
+	add_file(tree, INTERFACE "iflink", "%d\n", INTERFACE_INDEX);
+	add_file(tree, INTERFACE "mtu", "%d\n", INTERFACE_MTU);
+	add_file(tree, INTERFACE "speed", "%u\n", host_speed_mbps(host));
+	add_file(tree, INTERFACE "tx_queue_len", "%d\n", INTERFACE_QUEUE_LENGTH);
+	add_file(tree, INTERFACE "type", "%d\n", ARPHRD_ETHER);
+}
+
+/* The tree's folder of interfaces is listed in place of the machine's, so it has theirs too. */
+static void add_machines_interfaces(struct tree *tree)
+{
+	DIR *folder = NEXT(opendir)("/" INTERFACES);
+	char path[sizeof("/" INTERFACES) + NAME_MAX];
+	char target[PATH_MAX];
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		if (entry->d_name[0] == '.' || strcmp(entry->d_name, INTERFACE_NAME) == 0)
+			continue;
+		snprintf(path, sizeof(path), "/" INTERFACES "%s", entry->d_name);
+		if (realpath(path, target))
+			add_link(tree, path + 1, target);
+	}
+	closedir(folder);
+}
+
 static void fill(struct tree *tree, const struct host_record *host)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
@@ -170,6 +219,8 @@ static void fill(struct tree *tree, const struct host_record *host)
 	add_file(tree, DEVICE "node_desc", "%s rocefab0\n", host->name);
 	add_file(tree, PORT "rate", "%g Gb/sec\n", host_speed_mbps(host) / 1000.0);
 	add_local_cpus(tree);
+	add_interface(tree, host);
+	add_machines_interfaces(tree);
 }
 
 /*

@@ -1,0 +1,129 @@
+/* Sending and receiving, for the sake of netlink and of datagrams to a host's IPv6 address. */
+#include "provider/shim/hook.h"
+
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "provider/shim/rdma_netlink.h"
+#include "provider/shim/route_netlink.h"
+#include "provider/shim/sockets.h"
+
+HOOK ssize_t send(int fd, const void *buffer, size_t size, int flags)
+{
+	if (route_netlink_answer(fd, buffer, size))
+		return (ssize_t)size;
+	return NEXT(send)(fd, buffer, size, flags);
+}
+
+HOOK ssize_t sendto(int fd, const void *buffer, size_t size, int flags, __CONST_SOCKADDR_ARG to,
+		    socklen_t length)
+{
+	struct sockaddr_in6 room;
+
+	if (route_netlink_answer(fd, buffer, size))
+		return (ssize_t)size;
+	to.__sockaddr__ = machine_address(to.__sockaddr__, &length, &room);
+	return NEXT(sendto)(fd, buffer, size, flags, to, length);
+}
+
+HOOK ssize_t sendmsg(int fd, const struct msghdr *given, int flags)
+{
+	if (!given)
+		return NEXT(sendmsg)(fd, given, flags);
+
+	struct msghdr message = *given;
+	struct iovec whole =
+		message.msg_iov && message.msg_iovlen == 1 ? *message.msg_iov : (struct iovec){ 0 };
+	struct sockaddr_in6 room;
+	struct nlmsghdr request;
+
+	if (route_netlink_answer(fd, whole.iov_base, whole.iov_len))
+		return (ssize_t)whole.iov_len;
+	message.msg_name = (void *)machine_address(message.msg_name, &message.msg_namelen, &room);
+
+	ssize_t sent = NEXT(sendmsg)(fd, &message, flags);
+
+	if (sent >= 0 || errno != ECONNREFUSED || whole.iov_len != sizeof(request))
+		return sent;
+	memcpy(&request, whole.iov_base, sizeof(request));
+	return rdma_netlink_answer(fd, &request) ? (ssize_t)sizeof(request)
+						 : fail_with(ECONNREFUSED);
+}
+
+HOOK ssize_t read(int fd, void *buffer, size_t size)
+{
+	return route_netlink_unwrap(fd, buffer, size, NEXT(read)(fd, buffer, size));
+}
+
+HOOK ssize_t recv(int fd, void *buffer, size_t size, int flags)
+{
+	return route_netlink_unwrap(fd, buffer, size, NEXT(recv)(fd, buffer, size, flags));
+}
+
+HOOK ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG from,
+		      socklen_t *length)
+{
+	return route_netlink_unwrap(fd, buffer, size,
+				    NEXT(recvfrom)(fd, buffer, size, flags, from, length));
+}
+
+static ssize_t unwrap_first(int fd, const struct iovec *parts, size_t count, ssize_t received)
+{
+	if (received <= 0 || count == 0)
+		return received;
+	return route_netlink_unwrap(fd, parts->iov_base, parts->iov_len, received);
+}
+
+HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
+{
+	return unwrap_first(fd, parts, (size_t)count, NEXT(readv)(fd, parts, count));
+}
+
+HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+	ssize_t received = NEXT(recvmsg)(fd, message, flags);
+
+	return received < 0 ? received
+			    : unwrap_first(fd, message->msg_iov, message->msg_iovlen, received);
+}
+
+HOOK int recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int flags,
+		  struct timespec *timeout)
+{
+	int count = NEXT(recvmmsg)(fd, messages, room, flags, timeout);
+
+	for (int i = 0; i < count; i++) {
+		const struct msghdr *message = &messages[i].msg_hdr;
+
+		messages[i].msg_len = (unsigned int)unwrap_first(
+			fd, message->msg_iov, message->msg_iovlen, messages[i].msg_len);
+	}
+	return count;
+}
+
+/* What a program built with _FORTIFY_SOURCE calls. */
+HOOK ssize_t __read_chk(int fd, void *buffer, size_t size, size_t limit);
+HOOK ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t limit, int flags);
+HOOK ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t limit, int flags,
+			    struct sockaddr *from, socklen_t *length);
+
+ssize_t __read_chk(int fd, void *buffer, size_t size, size_t limit)
+{
+	return route_netlink_unwrap(fd, buffer, size, NEXT(__read_chk)(fd, buffer, size, limit));
+}
+
+ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t limit, int flags)
+{
+	return route_netlink_unwrap(fd, buffer, size,
+				    NEXT(__recv_chk)(fd, buffer, size, limit, flags));
+}
+
+ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t limit, int flags,
+		       struct sockaddr *from, socklen_t *length)
+{
+	return route_netlink_unwrap(
+		fd, buffer, size,
+		NEXT(__recvfrom_chk)(fd, buffer, size, limit, flags, from, length));
+}

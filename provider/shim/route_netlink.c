@@ -1,0 +1,320 @@
+#include "provider/shim/hook.h"
+
+#include "provider/shim/route_netlink.h"
+
+#include "provider/shim/interface.h"
+
+#include <linux/if.h> /* which must follow libc's net/if.h */
+#include <linux/rtnetlink.h>
+#include <net/if_arp.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "provider/shim/hosts.h"
+
+enum {
+	WRAPPER_TYPE = 0x52fa,
+	MAX_REPLY_BYTES = 256,
+};
+
+/* A request as the program sent it, which need not be aligned. */
+struct request {
+	int fd;
+	struct nlmsghdr header;
+	const char *body;
+	size_t body_size;
+};
+
+struct reply {
+	struct nlmsghdr wrapper;
+	struct nlmsghdr header;
+	char body[MAX_REPLY_BYTES];
+};
+
+/* How a reply begins when it comes back. */
+struct bounce {
+	struct nlmsghdr header;
+	struct nlmsgerr error; /* ends with the wrapper */
+};
+
+static atomic_bool started;
+
+void route_netlink_start(void)
+{
+	started = true;
+}
+
+/* -1 if the descriptor has no such option. */
+static int option(int fd, int level, int name)
+{
+	int error = errno;
+	int value = -1;
+	socklen_t length = sizeof(value);
+
+	NEXT(getsockopt)(fd, level, name, &value, &length);
+	errno = error;
+	return value;
+}
+
+static bool is_route_socket(int fd)
+{
+	return option(fd, SOL_SOCKET, SO_DOMAIN) == AF_NETLINK &&
+	       option(fd, SOL_SOCKET, SO_PROTOCOL) == NETLINK_ROUTE;
+}
+
+static bool is_dump(const struct request *request)
+{
+	return request->header.nlmsg_flags & NLM_F_DUMP;
+}
+
+static struct reply start_reply(const struct request *request, uint16_t type)
+{
+	return (struct reply){
+		.header.nlmsg_len = sizeof(struct nlmsghdr),
+		.header.nlmsg_type = type,
+		.header.nlmsg_flags = is_dump(request) ? NLM_F_MULTI : 0,
+		.header.nlmsg_seq = request->header.nlmsg_seq,
+	};
+}
+
+static void append(struct reply *reply, const void *data, size_t size)
+{
+	memcpy(reply->body + reply->header.nlmsg_len - sizeof(reply->header), data, size);
+	reply->header.nlmsg_len += (uint32_t)roundup(size, NLMSG_ALIGNTO);
+}
+
+static void append_attribute(struct reply *reply, uint16_t type, const void *data, size_t size)
+{
+	struct rtattr attribute = { (uint16_t)(sizeof(attribute) + size), type };
+
+	append(reply, &attribute, sizeof(attribute));
+	append(reply, data, size);
+}
+
+static void append_number(struct reply *reply, uint16_t type, uint32_t value)
+{
+	append_attribute(reply, type, &value, sizeof(value));
+}
+
+/* The kernel has queued its error by the time that send returns. */
+static void send_reply(int fd, struct reply *reply)
+{
+	static const struct sockaddr_nl kernel = { .nl_family = AF_NETLINK };
+	bool quotes_briefly = option(fd, SOL_NETLINK, NETLINK_CAP_ACK) > 0;
+
+	reply->wrapper = (struct nlmsghdr){
+		.nlmsg_len = (uint32_t)sizeof(reply->wrapper) + reply->header.nlmsg_len,
+		.nlmsg_type = WRAPPER_TYPE,
+		.nlmsg_flags = NLM_F_REQUEST,
+		.nlmsg_seq = reply->header.nlmsg_seq,
+	};
+	if (quotes_briefly)
+		NEXT(setsockopt)(fd, SOL_NETLINK, NETLINK_CAP_ACK, &(int){ false }, sizeof(int));
+	NEXT(sendto)
+	(fd, reply, reply->wrapper.nlmsg_len, 0,
+	 (__CONST_SOCKADDR_ARG){ (const struct sockaddr *)&kernel }, sizeof(kernel));
+	if (quotes_briefly)
+		NEXT(setsockopt)(fd, SOL_NETLINK, NETLINK_CAP_ACK, &(int){ true }, sizeof(int));
+}
+
+static void send_link(const struct request *request)
+{
+	const struct host_record *host = this_host();
+	struct reply reply = start_reply(request, RTM_NEWLINK);
+	struct ifinfomsg link = {
+		.ifi_type = ARPHRD_ETHER,
+		.ifi_index = INTERFACE_INDEX,
+		.ifi_flags = INTERFACE_FLAGS,
+	};
+
+	append(&reply, &link, sizeof(link));
+	append_attribute(&reply, IFLA_IFNAME, INTERFACE_NAME, sizeof(INTERFACE_NAME));
+	append_attribute(&reply, IFLA_ADDRESS, host->mac, sizeof(host->mac));
+	append_attribute(&reply, IFLA_BROADCAST, INTERFACE_BROADCAST_MAC, sizeof(host->mac));
+	append_attribute(&reply, IFLA_OPERSTATE, &(uint8_t){ IF_OPER_UP }, 1);
+	append_attribute(&reply, IFLA_QDISC, "noqueue", sizeof("noqueue"));
+	append_number(&reply, IFLA_GROUP, 0);
+	append_number(&reply, IFLA_MTU, INTERFACE_MTU);
+	append_number(&reply, IFLA_TXQLEN, INTERFACE_QUEUE_LENGTH);
+	send_reply(request->fd, &reply);
+}
+
+static void send_address(const struct request *request, uint8_t family)
+{
+	const struct host_record *host = this_host();
+	struct reply reply = start_reply(request, RTM_NEWADDR);
+	struct ifa_cacheinfo forever = { .ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX };
+	struct ifaddrmsg address = {
+		.ifa_family = family,
+		.ifa_prefixlen = family == AF_INET ? INTERFACE_IPV4_PREFIX : INTERFACE_IPV6_PREFIX,
+		.ifa_flags = IFA_F_PERMANENT,
+		.ifa_scope = RT_SCOPE_UNIVERSE,
+		.ifa_index = INTERFACE_INDEX,
+	};
+
+	append(&reply, &address, sizeof(address));
+	if (family == AF_INET) {
+		append_number(&reply, IFA_ADDRESS, host->ipv4.s_addr);
+		append_number(&reply, IFA_LOCAL, host->ipv4.s_addr);
+		append_number(&reply, IFA_BROADCAST, host->ipv4.s_addr | ~INTERFACE_IPV4_MASK);
+		append_attribute(&reply, IFA_LABEL, INTERFACE_NAME, sizeof(INTERFACE_NAME));
+	} else {
+		append_attribute(&reply, IFA_ADDRESS, &host->ipv6, sizeof(host->ipv6));
+	}
+	append_attribute(&reply, IFA_CACHEINFO, &forever, sizeof(forever));
+	send_reply(request->fd, &reply);
+}
+
+/* What ends the answer to a request that the kernel will not see. */
+static void send_end(const struct request *request)
+{
+	struct reply reply = start_reply(request, is_dump(request) ? NLMSG_DONE : NLMSG_ERROR);
+
+	append(&reply, &(int){ 0 }, sizeof(int));
+	if (!is_dump(request)) {
+		if (!(request->header.nlmsg_flags & NLM_F_ACK))
+			return;
+		reply.header.nlmsg_flags = NLM_F_CAPPED;
+		append(&reply, &request->header, sizeof(request->header));
+	}
+	send_reply(request->fd, &reply);
+}
+
+/* The value of an attribute after the body's first `offset` bytes, or NULL. */
+static const char *find_attribute(const struct request *request, size_t offset, uint16_t type,
+				  size_t *size)
+{
+	struct rtattr attribute;
+
+	while (offset + sizeof(attribute) <= request->body_size) {
+		memcpy(&attribute, request->body + offset, sizeof(attribute));
+		if (attribute.rta_len < sizeof(attribute) ||
+		    attribute.rta_len > request->body_size - offset)
+			break;
+		*size = attribute.rta_len - sizeof(attribute);
+		if ((attribute.rta_type & NLA_TYPE_MASK) == type)
+			return request->body + offset + sizeof(attribute);
+		offset += RTA_ALIGN(attribute.rta_len);
+	}
+	return NULL;
+}
+
+static bool has_attribute(const struct request *request, size_t offset, uint16_t type)
+{
+	size_t size;
+
+	return find_attribute(request, offset, type, &size) != NULL;
+}
+
+static bool names_interface(const struct request *request)
+{
+	size_t size;
+	const char *name = find_attribute(request, sizeof(struct ifinfomsg), IFLA_IFNAME, &size);
+
+	return name && strnlen(name, size) == strlen(INTERFACE_NAME) &&
+	       strncmp(name, INTERFACE_NAME, size) == 0;
+}
+
+static bool answer_link_request(const struct request *request)
+{
+	struct ifinfomsg wanted = { 0 };
+
+	memcpy(&wanted, request->body, MIN(request->body_size, sizeof(wanted)));
+	if (wanted.ifi_family == AF_BRIDGE ||
+	    has_attribute(request, sizeof(wanted), IFLA_TARGET_NETNSID))
+		return false;
+	if (is_dump(request)) {
+		/* Ours has no master and is of no special kind. */
+		if (!has_attribute(request, sizeof(wanted), IFLA_MASTER) &&
+		    !has_attribute(request, sizeof(wanted), IFLA_LINKINFO))
+			send_link(request);
+		return false;
+	}
+	if (wanted.ifi_index ? wanted.ifi_index != INTERFACE_INDEX : !names_interface(request))
+		return false;
+	send_link(request);
+	send_end(request);
+	return true;
+}
+
+static bool answer_address_request(const struct request *request)
+{
+	struct ifaddrmsg wanted = { 0 };
+
+	memcpy(&wanted, request->body, MIN(request->body_size, sizeof(wanted)));
+
+	/* The kernel heeds the index only on a socket that has asked for strict checks. */
+	uint32_t index =
+		option(request->fd, SOL_NETLINK, NETLINK_GET_STRICT_CHK) > 0 ? wanted.ifa_index : 0;
+
+	if (!is_dump(request) || (index && index != INTERFACE_INDEX) ||
+	    has_attribute(request, sizeof(wanted), IFA_TARGET_NETNSID))
+		return false;
+	if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET)
+		send_address(request, AF_INET);
+	if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET6)
+		send_address(request, AF_INET6);
+	if (index)
+		send_end(request);
+	return index != 0;
+}
+
+/* A batch of requests goes to the kernel as it is. `ip` pads a single one with zeros. */
+static bool is_alone(const struct nlmsghdr *header, const char *bytes, size_t size)
+{
+	struct nlmsghdr next = { 0 };
+	size_t end = roundup((size_t)header->nlmsg_len, NLMSG_ALIGNTO);
+
+	if (end + sizeof(next) <= size)
+		memcpy(&next, bytes + end, sizeof(next));
+	return header->nlmsg_len > sizeof(*header) && header->nlmsg_len <= size && !next.nlmsg_len;
+}
+
+bool route_netlink_answer(int fd, const void *bytes, size_t size)
+{
+	struct request request = { .fd = fd };
+	const struct nlmsghdr *header = &request.header;
+
+	if (!started || !bytes || size < sizeof(*header))
+		return false;
+	memcpy(&request.header, bytes, sizeof(*header));
+	if ((header->nlmsg_type != RTM_GETLINK && header->nlmsg_type != RTM_GETADDR) ||
+	    !(header->nlmsg_flags & NLM_F_REQUEST) || !is_alone(header, bytes, size) ||
+	    !is_route_socket(fd))
+		return false;
+	request.body = (const char *)bytes + sizeof(*header);
+	request.body_size = header->nlmsg_len - sizeof(*header);
+	return header->nlmsg_type == RTM_GETLINK ? answer_link_request(&request)
+						 : answer_address_request(&request);
+}
+
+ssize_t route_netlink_unwrap(int fd, void *buffer, size_t size, ssize_t received)
+{
+	struct bounce bounce;
+	struct nlmsghdr header;
+
+	/* With MSG_TRUNC, more may be reported than the buffer holds. */
+	if (!started || !buffer || received < (ssize_t)sizeof(bounce) || (size_t)received > size)
+		return received;
+	memcpy(&bounce, buffer, sizeof(bounce));
+	if (bounce.header.nlmsg_type != NLMSG_ERROR ||
+	    bounce.error.msg.nlmsg_type != WRAPPER_TYPE || !is_route_socket(fd))
+		return received;
+
+	size_t length = bounce.error.msg.nlmsg_len - sizeof(bounce.error.msg);
+
+	if (length < sizeof(header) || length > (size_t)received - sizeof(bounce)) {
+		/* A sandbox's kernel may quote nothing. That costs our reply, and no other. */
+		length = sizeof(header);
+		header = (struct nlmsghdr){ sizeof(header), NLMSG_NOOP, NLM_F_MULTI,
+					    bounce.header.nlmsg_seq, 0 };
+	} else {
+		memmove(buffer, (char *)buffer + sizeof(bounce), length);
+		memcpy(&header, buffer, sizeof(header));
+	}
+
+	/* The socket may have had no port when the reply was made. */
+	header.nlmsg_pid = bounce.header.nlmsg_pid;
+	memcpy(buffer, &header, sizeof(header));
+	return (ssize_t)length;
+}
