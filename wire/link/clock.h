@@ -6,6 +6,14 @@
 
 #include "wire/base/base.h"
 
+static inline uint64_t clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
 static inline uint64_t clock_since(const struct timespec *epoch)
 {
 	struct timespec now;

@@ -1,0 +1,137 @@
+#include <errno.h>
+#include <string.h>
+
+#include "provider/engine/internal.h"
+
+static void on_timer(struct timer *timer)
+{
+	struct endpoint *endpoint = container_of(timer, struct endpoint, timer);
+
+	held_release(endpoint);
+	if (qp_tick(&endpoint->qp, endpoint->engine->now_ps))
+		transmit_probe(endpoint);
+	endpoint_schedule(endpoint);
+}
+
+int endpoint_open(struct endpoint *endpoint, struct engine *engine)
+{
+	struct control_packet packet = control_packet(CONTROL_CREATE_QP);
+
+	packet.message.qp.service = endpoint->qp.service;
+
+	int error = session_call(engine, &packet);
+
+	if (error)
+		return error;
+	endpoint->qp.memory.keys = &engine->keys;
+	endpoint->qp.memory.qpn = packet.message.qp.qpn;
+	endpoint->qp.counters = &engine->counters->qps[packet.message.qp.slot];
+	endpoint->engine = engine;
+	endpoint->peer = engine->fabric;
+	endpoint->grant.window_bytes = packet.message.qp.window_bytes;
+	endpoint->timer.fire = on_timer;
+	list_init(&endpoint->held);
+	list_append(&engine->endpoints, &endpoint->node);
+	map_put(&engine->endpoints_by_qpn, endpoint->qp.memory.qpn, endpoint); /* has room */
+	return 0;
+}
+
+/* Fills in the path's destination MAC. */
+int endpoint_connect(struct endpoint *endpoint, struct path *path, uint32_t dest_qpn)
+{
+	struct engine *engine = endpoint->engine;
+	struct control_packet packet = control_packet(CONTROL_CONNECT_QP);
+
+	packet.message.route.qpn = endpoint->qp.memory.qpn;
+	packet.message.route.gid = path->destination;
+	packet.message.route.dest_qpn = dest_qpn;
+
+	int error = session_call(engine, &packet);
+
+	if (error)
+		return error;
+	memcpy(path->destination_mac, packet.message.route.mac, MAC_BYTES);
+	endpoint_reroute(endpoint,
+			 map_get(&engine->peers_by_process, packet.message.route.process));
+	return 0;
+}
+
+void endpoint_reroute(struct endpoint *endpoint, struct peer *peer)
+{
+	transmit_owed_answer(endpoint);
+	list_remove(&endpoint->turn);
+	list_remove(&endpoint->urgent);
+	endpoint->peer = peer;
+	if (endpoint->qp.requester.timer == TIMER_ACK_EXPIRED)
+		transmit_probe(endpoint);
+	endpoint_schedule(endpoint);
+}
+
+void endpoint_close(struct endpoint *endpoint)
+{
+	struct engine *engine = endpoint->engine;
+	struct control_packet packet = control_packet(CONTROL_DESTROY_QP);
+
+	endpoint_reroute(endpoint, NULL);
+	held_discard(endpoint);
+	timers_cancel(&engine->timers, &endpoint->timer);
+	list_remove(&endpoint->doomed);
+	list_remove(&endpoint->node);
+	map_remove(&engine->endpoints_by_qpn, endpoint->qp.memory.qpn);
+
+	/* If this fails, rocefab has gone and has forgotten the queue pair anyway. */
+	packet.message.qp.qpn = endpoint->qp.memory.qpn;
+	session_call(engine, &packet);
+}
+
+void endpoint_set_state(struct endpoint *endpoint, enum ibv_qp_state state)
+{
+	qp_set_state(&endpoint->qp, state);
+	if (state == IBV_QPS_RESET || state == IBV_QPS_ERR) {
+		held_discard(endpoint);
+		list_remove(&endpoint->doomed);
+	}
+	if (state == IBV_QPS_RESET)
+		endpoint->ledger = (struct ledger){ 0 };
+	endpoint_schedule(endpoint);
+}
+
+void endpoint_schedule(struct endpoint *endpoint)
+{
+	struct peer *peer = endpoint->peer;
+
+	if (!peer)
+		return;
+
+	/* A deadline that has moved on is left to fire early, which is rare and changes nothing. */
+	uint64_t deadline_ps = MIN(qp_deadline(&endpoint->qp), held_deadline(endpoint));
+
+	if (deadline_ps < timer_deadline(&endpoint->timer))
+		timers_set(&endpoint->engine->timers, &endpoint->timer, deadline_ps);
+
+	if (qp_has_ack(&endpoint->qp) ||
+	    (endpoint->owes_answer && !qp_has_responses(&endpoint->qp)))
+		list_append(&peer->urgent, &endpoint->urgent);
+	else if (qp_has_work(&endpoint->qp) && transmit_window_is_open(endpoint))
+		list_append(&peer->ready, &endpoint->turn);
+	else
+		return;
+	peer_mark_dirty(peer);
+}
+
+void endpoint_fail_soon(struct endpoint *endpoint, enum failure_cause cause)
+{
+	endpoint->doom = cause;
+	list_append(&endpoint->engine->doomed, &endpoint->doomed);
+}
+
+void endpoint_report_failure(struct endpoint *endpoint, struct failure failure)
+{
+	struct control_packet notice = control_packet(CONTROL_QP_FAILED);
+
+	notice.message.failure.qpn = endpoint->qp.memory.qpn;
+	notice.message.failure.cause = failure.cause;
+	notice.message.failure.fault = failure.fault;
+	if (!endpoint->engine->failed)
+		control_send(endpoint->engine->control, &notice, 0);
+}

@@ -1,0 +1,179 @@
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "provider/engine/internal.h"
+#include "wire/link/raw.h"
+
+bool engine_watch(struct engine *engine, int fd, uint64_t source)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.u64 = source };
+
+	return fd >= 0 && epoll_ctl(engine->epoll, EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+/* Closing is not enough, since a child that is being forked may have a copy. */
+void engine_unwatch(struct engine *engine, int fd)
+{
+	if (!engine->inherited)
+		epoll_ctl(engine->epoll, EPOLL_CTL_DEL, fd, NULL);
+}
+
+static void disconnect(struct engine *engine)
+{
+	engine->failed = true;
+	list_for_each(struct endpoint, endpoint, &engine->endpoints, node) {
+		endpoint->owes_answer = false;
+		endpoint_reroute(endpoint, NULL);
+	}
+	list_for_each(struct peer, peer, &engine->peers, node)
+		peer_close(peer);
+	session_close(engine);
+}
+
+static void release_system_resources(struct engine *engine)
+{
+	disconnect(engine);
+	raw_close(engine->epoll);
+	raw_close(engine->timerfd);
+	raw_close(engine->progress.kick);
+	engine->epoll = engine->timerfd = engine->progress.kick = -1;
+	if (engine->counters)
+		munmap(engine->counters, sizeof(*engine->counters));
+	engine->counters = NULL;
+}
+
+static void release_all(struct engine *engine)
+{
+	release_system_resources(engine);
+	keys_free(&engine->keys);
+	map_free(&engine->endpoints_by_qpn);
+	map_free(&engine->peers_by_process);
+	pthread_mutex_destroy(&engine->lock);
+}
+
+static int open_descriptors(struct engine *engine)
+{
+	engine->epoll = epoll_create1(EPOLL_CLOEXEC);
+	engine->timerfd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	engine->progress.kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (engine->epoll < 0 || !engine_watch(engine, engine->timerfd, SOURCE_TIMER) ||
+	    !engine_watch(engine, engine->progress.kick, SOURCE_KICK))
+		return errno;
+	return 0;
+}
+
+int engine_start(struct engine *engine, const char *folder, const char *host)
+{
+	pthread_mutex_init(&engine->lock, NULL);
+	clock_gettime(CLOCK_MONOTONIC, &engine->epoch);
+	engine->control = -1;
+	engine->timerfd_ps = NEVER;
+	list_init(&engine->endpoints);
+	list_init(&engine->peers);
+	list_init(&engine->dirty);
+	list_init(&engine->doomed);
+	list_init(&engine->holding);
+	list_init(&engine->memberships);
+
+	int error = open_descriptors(engine);
+
+	/* Large tables never grow under the lock, where a hook on mmap could call back into us. */
+	if (!error && !map_reserve(&engine->endpoints_by_qpn, MAX_QPS_PER_PROCESS))
+		error = ENOMEM;
+	if (!error)
+		error = session_open(engine, folder, host);
+	if (!error)
+		error = progress_start(engine);
+	if (error)
+		release_all(engine);
+	return error;
+}
+
+void engine_stop(struct engine *engine)
+{
+	if (!engine->inherited)
+		progress_stop(engine);
+	release_all(engine);
+}
+
+void engine_disown(struct engine *engine)
+{
+	engine->inherited = true;
+	release_system_resources(engine);
+}
+
+void engine_fail(struct engine *engine, int error)
+{
+	if (engine->failed)
+		return;
+	/* If rocefab has gone, whoever ended it knows. Anything else nobody could guess. */
+	if (error != EPIPE)
+		dprintf(STDERR_FILENO, "rocefab: the device has failed: %s\n", strerror(error));
+	disconnect(engine);
+	engine->on_failure(engine);
+	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
+		endpoint_set_state(endpoint, IBV_QPS_ERR);
+}
+
+void engine_flush(struct engine *engine)
+{
+	if (!list_empty(&engine->dirty))
+		engine_read_clock(engine);
+	while (!list_empty(&engine->doomed) || !list_empty(&engine->dirty)) {
+		struct endpoint *doomed = list_pop(&engine->doomed, struct endpoint, doomed);
+
+		if (doomed)
+			qp_fail(&doomed->qp, (struct failure){ .cause = doomed->doom });
+		else
+			transmit_to(list_first(&engine->dirty, struct peer, dirty));
+	}
+	/* A timerfd that is set too early costs one idle wake-up, and saves a call for each ACK. */
+	if (timers_next(&engine->timers) < engine->timerfd_ps && !engine->failed) {
+		engine->timerfd_ps = timers_next(&engine->timers);
+		clock_set_timer(engine->timerfd, &engine->epoch, engine->timerfd_ps);
+	}
+}
+
+void engine_lock(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->lock);
+}
+
+void engine_unlock(struct engine *engine)
+{
+	engine_flush(engine);
+	pthread_mutex_unlock(&engine->lock);
+}
+
+static void fire_timers(struct engine *engine)
+{
+	engine_read_clock(engine);
+	for (struct timer *timer; (timer = timers_take_due(&engine->timers, engine->now_ps));)
+		timer->fire(timer);
+	engine->timerfd_ps = timers_next(&engine->timers);
+	clock_set_timer(engine->timerfd, &engine->epoch, engine->timerfd_ps);
+}
+
+void engine_serve(struct engine *engine, uint64_t source)
+{
+	struct peer *peer = map_get(&engine->peers_by_process, source);
+
+	if (peer)
+		receive_batch(peer);
+	else if (source == SOURCE_TIMER)
+		fire_timers(engine);
+	else if (source == SOURCE_CONTROL)
+		session_read_notices(engine);
+}
+
+void engine_drain(struct engine *engine)
+{
+	session_read_notices(engine);
+	list_for_each(struct peer, peer, &engine->peers, node)
+		while (receive_batch(peer))
+			continue;
+}

@@ -1,0 +1,166 @@
+/*
+ * The engine is what a NIC would be: it moves a process's frames between its transports and its
+ * links, and keeps their timers. It runs in whichever thread calls it, and in a thread of its own
+ * when none does.
+ *
+ *     engine.c     start, stop and failure
+ *     session.c    requests to rocefab, and its notices
+ *     endpoint.c   a queue pair's number, route and timer
+ *     peer.c       a link, to the fabric or straight to another process
+ *     transmit.c   whose turn it is to send
+ *     receive.c    arriving records, and whom they are for
+ *     held.c       unreliable messages that have outrun their receives
+ *     multicast.c  the groups that queue pairs have joined
+ *     progress.c   who drives: a polling thread, or the engine's own
+ *
+ * One lock covers the engine and every verbs object. All functions need it, unless they say not.
+ * Releasing it sends what is due, so an ACK has left before anybody can see its completion.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <time.h>
+
+#include "wire/base/list.h"
+#include "wire/base/map.h"
+#include "wire/base/timers.h"
+#include "wire/link/control.h"
+#include "wire/link/envelope.h"
+#include "wire/transport/qp.h"
+
+enum {
+	MAX_KEYS = 1 << 19,
+	MAX_MEMBERSHIPS = 1024,
+};
+
+/* A transport, with its place in the engine. */
+struct endpoint {
+	struct qp qp;
+	struct engine *engine;
+	struct list node;
+	struct timer timer;
+
+	struct peer *peer; /* that its frames go to; NULL once the engine has failed */
+	struct list turn;
+	struct list urgent;
+	struct ledger ledger; /* of what it sent directly */
+
+	/* What it has handed to the simulated NIC, and what that has taken. */
+	uint32_t handed_bytes;
+	uint32_t handed_frames;
+	struct grant grant;
+	uint8_t withdrawals;
+
+	/* A probe whose answer waits behind a read response. */
+	bool owes_answer;
+	uint32_t asker_qpn;
+	struct probe question;
+
+	struct list held;
+	struct list holding;
+	uint64_t receives_fresh_until_ps;
+
+	struct list doomed;
+	enum failure_cause doom;
+};
+
+struct progress {
+	pthread_t thread;
+	int kick; /* an eventfd */
+	bool stopping;
+	bool standing_by;
+	bool polled;	     /* by the application, since the thread last looked */
+	bool poll_was_empty; /* so the application is likely to poll again */
+	bool one_sided;	     /* a request has arrived that the application may never poll for */
+	bool sleeper_came;   /* since the thread last looked */
+	uint32_t sleepers;   /* armed completion queues */
+	uint64_t watch_until_ps;
+};
+
+struct engine {
+	pthread_mutex_t lock;
+	void (*on_failure)(struct engine *engine);
+	bool failed;
+	bool inherited; /* across a fork: it belongs to the parent, and has failed here */
+
+	int control;
+	uint64_t secret;
+	struct host_identity host;
+	struct shared_counters *counters;
+	struct keys keys;
+
+	struct timespec epoch;
+	uint64_t now_ps; /* as of the current round of work */
+	struct timers timers;
+	int timerfd;
+	uint64_t timerfd_ps;
+	int epoll;
+	struct progress progress;
+
+	struct list endpoints;
+	struct map endpoints_by_qpn;
+	struct list peers;
+	struct map peers_by_process;
+	struct peer *fabric;
+	struct list dirty; /* peers that may have something to send */
+	struct list doomed;
+	struct list holding;
+	size_t held_bytes;
+	struct list memberships;
+	uint32_t membership_count;
+};
+
+/* Neither needs the lock. `engine` starts zeroed but for on_failure. Returns 0 or an errno. */
+int engine_start(struct engine *engine, const char *folder, const char *host);
+void engine_stop(struct engine *engine);
+
+/* In the child of a fork that was made with the lock held: lets go of all that is the parent's. */
+void engine_disown(struct engine *engine);
+
+void engine_lock(struct engine *engine);
+void engine_unlock(struct engine *engine);
+
+/* Returns 0 or an errno. An address that nobody has is no error: its frames are dropped. */
+int engine_resolve(struct engine *engine, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);
+
+/* Processes every record that has arrived. */
+void engine_drain(struct engine *engine);
+
+/* Call after posting receives to any queue. */
+void engine_posted_receives(struct engine *engine);
+
+/* The application has polled a completion queue. */
+static inline void engine_note_poll(struct engine *engine, bool empty)
+{
+	engine->progress.polled = true;
+	engine->progress.poll_was_empty = empty;
+}
+
+/*
+ * Drives the engine for a thread that found its completion queue empty, and may give up the
+ * processor for a moment. Call without the lock. Returns whether the queue is worth another look.
+ */
+bool engine_poll(struct engine *engine);
+
+/* While there is a sleeper, the engine's thread does not count on the application to poll. */
+void engine_add_sleeper(struct engine *engine);
+void engine_remove_sleeper(struct engine *engine);
+
+/* Each returns 0 or an errno. The caller sets up `endpoint->qp`, but for its keys and counters. */
+int endpoint_open(struct endpoint *endpoint, struct engine *engine);
+int endpoint_connect(struct endpoint *endpoint, struct path *path, uint32_t dest_qpn);
+int endpoint_join(struct endpoint *endpoint, const struct in6_addr *group);
+int endpoint_leave(struct endpoint *endpoint, const struct in6_addr *group);
+void endpoint_leave_all(struct endpoint *endpoint);
+bool endpoint_is_member(const struct endpoint *endpoint);
+void endpoint_close(struct endpoint *endpoint);
+
+void endpoint_set_state(struct endpoint *endpoint, enum ibv_qp_state state);
+
+/* Call after anything that may have given the transport work or a deadline. */
+void endpoint_schedule(struct endpoint *endpoint);
+
+/* For the transport's callbacks, which must not call back into it. */
+void endpoint_note_receive(struct endpoint *endpoint);
+void endpoint_fail_soon(struct endpoint *endpoint, enum failure_cause cause);
+void endpoint_report_failure(struct endpoint *endpoint, struct failure failure);

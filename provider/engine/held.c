@@ -1,0 +1,105 @@
+/*
+ * On hardware a program reposts its receives while messages trickle in. Here a whole batch arrives
+ * before the program has had its turn, and UC and UD would drop the excess. So a message that finds
+ * no receive waits for one, briefly, if its queue pair has just completed others.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/engine/internal.h"
+
+#define HOLD_PS	       (100 * PS_PER_MS)
+#define MAX_HELD_BYTES (32 * MIB)
+
+struct held_packet {
+	struct list node;
+	uint64_t deadline_ps;
+	struct packet packet;
+	uint8_t payload[];
+};
+
+static size_t held_bytes(const struct packet *packet)
+{
+	return sizeof(struct held_packet) + packet->payload_bytes;
+}
+
+static struct held_packet *oldest(const struct endpoint *endpoint)
+{
+	return list_first(&endpoint->held, struct held_packet, node);
+}
+
+static void forget(struct endpoint *endpoint, struct held_packet *held)
+{
+	endpoint->engine->held_bytes -= held_bytes(&held->packet);
+	list_remove(&held->node);
+	free(held);
+	if (list_empty(&endpoint->held))
+		list_remove(&endpoint->holding);
+}
+
+void endpoint_note_receive(struct endpoint *endpoint)
+{
+	endpoint->receives_fresh_until_ps = endpoint->engine->now_ps + HOLD_PS;
+}
+
+uint64_t held_deadline(const struct endpoint *endpoint)
+{
+	return list_empty(&endpoint->held) ? NEVER : oldest(endpoint)->deadline_ps;
+}
+
+/* Passes on those that have a receive now, or that may wait no longer. */
+void held_release(struct endpoint *endpoint)
+{
+	struct engine *engine = endpoint->engine;
+
+	list_for_each(struct held_packet, held, &endpoint->held, node) {
+		if (qp_lacks_receive(&endpoint->qp, &held->packet) &&
+		    engine->now_ps < held->deadline_ps && engine->held_bytes <= MAX_HELD_BYTES)
+			return;
+		qp_receive(&endpoint->qp, &held->packet, engine->now_ps);
+		forget(endpoint, held);
+	}
+}
+
+void held_discard(struct endpoint *endpoint)
+{
+	list_for_each(struct held_packet, held, &endpoint->held, node) {
+		if (!endpoint->engine->inherited)
+			endpoint->qp.counters->out_of_buffer++;
+		forget(endpoint, held);
+	}
+}
+
+/* Returns false if the packet should go to the transport at once. */
+bool held_take(struct endpoint *endpoint, const struct packet *packet)
+{
+	struct engine *engine = endpoint->engine;
+
+	if (list_empty(&endpoint->held) && (engine->now_ps >= endpoint->receives_fresh_until_ps ||
+					    !qp_lacks_receive(&endpoint->qp, packet)))
+		return false;
+
+	struct held_packet *held = malloc(held_bytes(packet));
+
+	if (!held) {
+		endpoint->qp.counters->out_of_buffer++;
+		return true;
+	}
+	*held = (struct held_packet){ .deadline_ps = engine->now_ps + HOLD_PS, .packet = *packet };
+	if (packet->payload_bytes)
+		memcpy(held->payload, packet->payload, packet->payload_bytes);
+	held->packet.payload = held->payload;
+	list_append(&endpoint->held, &held->node);
+	list_append(&engine->holding, &endpoint->holding);
+	engine->held_bytes += held_bytes(packet);
+	held_release(endpoint);
+	return true;
+}
+
+void engine_posted_receives(struct engine *engine)
+{
+	list_for_each(struct endpoint, endpoint, &engine->holding, holding) {
+		engine_read_clock(engine);
+		held_release(endpoint);
+	}
+}

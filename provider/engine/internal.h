@@ -1,0 +1,82 @@
+/* What the engine's files ask of each other. */
+#pragma once
+
+#include "provider/engine/engine.h"
+#include "wire/link/clock.h"
+#include "wire/link/link.h"
+
+struct peer {
+	struct engine *engine;
+	struct list node;
+	uint32_t process;
+	struct link *link;
+	struct list dirty;
+	struct list urgent; /* endpoints with an ACK or NAK, which waits for nothing */
+	struct list ready;  /* endpoints with other frames, in the order of their turns */
+};
+
+/* What an epoll event names, if not a peer's process. A peer may be gone when its event is read. */
+#define SOURCE_CONTROL (UINT64_C(1) << 32)
+#define SOURCE_TIMER   (UINT64_C(2) << 32)
+#define SOURCE_KICK    (UINT64_C(3) << 32)
+
+static inline bool peer_is_direct(const struct peer *peer)
+{
+	return peer->process != FABRIC_PROCESS;
+}
+
+static inline void peer_mark_dirty(struct peer *peer)
+{
+	list_append(&peer->engine->dirty, &peer->dirty);
+}
+
+static inline void engine_read_clock(struct engine *engine)
+{
+	engine->now_ps = clock_since(&engine->epoch);
+}
+
+/* engine.c */
+bool engine_watch(struct engine *engine, int fd, uint64_t source);
+void engine_unwatch(struct engine *engine, int fd);
+void engine_flush(struct engine *engine);
+void engine_fail(struct engine *engine, int error);
+void engine_serve(struct engine *engine, uint64_t source);
+
+/* session.c */
+int session_open(struct engine *engine, const char *folder, const char *host);
+void session_close(struct engine *engine);
+int session_call(struct engine *engine,
+		 struct control_packet *packet); /* which becomes the reply */
+void session_read_notices(struct engine *engine);
+
+/* endpoint.c */
+void endpoint_reroute(struct endpoint *endpoint, struct peer *peer);
+
+/* peer.c */
+int peer_open(struct engine *engine, uint32_t process, int fd);
+void peer_retire(struct peer *peer);
+void peer_close(struct peer *peer);
+
+/* transmit.c */
+bool transmit_window_is_open(const struct endpoint *endpoint);
+void transmit_to(struct peer *peer);
+void transmit_probe(struct endpoint *endpoint);
+void transmit_answer(struct peer *asker, const struct envelope *probe);
+void transmit_owed_answer(struct endpoint *endpoint);
+
+/* receive.c */
+bool receive_batch(struct peer *peer);
+void receive_packet(struct endpoint *endpoint, const struct packet *packet);
+
+/* held.c */
+bool held_take(struct endpoint *endpoint, const struct packet *packet);
+uint64_t held_deadline(const struct endpoint *endpoint);
+void held_release(struct endpoint *endpoint);
+void held_discard(struct endpoint *endpoint);
+
+/* multicast.c */
+bool multicast_deliver(struct engine *engine, const struct packet *packet);
+
+/* progress.c */
+int progress_start(struct engine *engine);
+void progress_stop(struct engine *engine);

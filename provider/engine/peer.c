@@ -1,0 +1,63 @@
+#include <errno.h>
+#include <stdlib.h>
+
+#include "provider/engine/internal.h"
+
+/* Takes the descriptor. Returns 0 or an errno. */
+int peer_open(struct engine *engine, uint32_t process, int fd)
+{
+	struct link *link = link_open(fd, engine->secret);
+
+	if (!link)
+		return errno;
+
+	struct peer *peer = calloc(1, sizeof(*peer));
+
+	if (!peer) {
+		link_close(link);
+		return ENOMEM;
+	}
+	*peer = (struct peer){ .engine = engine, .process = process, .link = link };
+	list_init(&peer->urgent);
+	list_init(&peer->ready);
+	list_append(&engine->peers, &peer->node);
+	if (map_put(&engine->peers_by_process, process, peer) &&
+	    engine_watch(engine, link_fd(link), process))
+		return 0;
+
+	int error = errno;
+
+	peer_close(peer);
+	return error;
+}
+
+/* No endpoint may still be routed to it. */
+void peer_close(struct peer *peer)
+{
+	struct engine *engine = peer->engine;
+
+	if (engine->fabric == peer)
+		engine->fabric = NULL;
+	engine_unwatch(engine, link_fd(peer->link));
+	link_close(peer->link);
+	map_remove(&engine->peers_by_process, peer->process);
+	list_remove(&peer->dirty);
+	list_remove(&peer->node);
+	free(peer);
+}
+
+/*
+ * The process at the other end has died. What it sent still counts. What is sent to it from now on
+ * goes through the fabric, which counts it and answers probes in its place.
+ */
+void peer_retire(struct peer *peer)
+{
+	struct engine *engine = peer->engine;
+
+	while (receive_batch(peer))
+		continue;
+	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
+		if (endpoint->peer == peer)
+			endpoint_reroute(endpoint, engine->fabric);
+	peer_close(peer);
+}

@@ -1,0 +1,90 @@
+#include "provider/engine/internal.h"
+#include "wire/packet/icrc.h"
+
+void receive_packet(struct endpoint *endpoint, const struct packet *packet)
+{
+	if (qp_is_reliable(&endpoint->qp) || !held_take(endpoint, packet))
+		qp_receive(&endpoint->qp, packet, endpoint->engine->now_ps);
+	endpoint_schedule(endpoint);
+}
+
+/* The simulated NIC threw away requests that the transport believes sent. */
+static void note_withdrawals(struct endpoint *endpoint, uint8_t withdrawals)
+{
+	if (endpoint->withdrawals == withdrawals)
+		return;
+	endpoint->withdrawals = withdrawals;
+	qp_rewind(&endpoint->qp);
+	endpoint_schedule(endpoint);
+}
+
+static void receive_frame(struct peer *peer, const struct envelope *record)
+{
+	struct engine *engine = peer->engine;
+	struct packet packet;
+
+	if (!packet_decode(&packet, record->frame, record->frame_bytes)) {
+		engine->counters->process.malformed_packet++;
+		return;
+	}
+
+	struct endpoint *endpoint = map_get(&engine->endpoints_by_qpn, packet.dest_qpn);
+	struct counters *counters = endpoint ? endpoint->qp.counters : &engine->counters->process;
+
+	/* Switched frames are counted where they reach the host. */
+	if (peer_is_direct(peer)) {
+		counters->rx_packets++;
+		counters->rx_bytes += record->frame_bytes;
+	}
+	if (!icrc_check(record->frame, record->frame_bytes))
+		counters->rx_icrc_encapsulated++;
+	else if (endpoint)
+		receive_packet(endpoint, &packet);
+	else if (packet.dest_qpn != MULTICAST_QPN || !multicast_deliver(engine, &packet))
+		counters->unknown_qp++;
+
+	if (endpoint && !peer_is_direct(peer))
+		note_withdrawals(endpoint, record->withdrawals);
+	if (!packet_has(&packet, IS_RESPONSE) && packet_info(&packet)->operation != OPERATION_SEND)
+		engine->progress.one_sided = true;
+}
+
+/* A grant or an answer, for a queue pair that may have gone since. */
+static void receive_reply(struct engine *engine, const struct envelope *record)
+{
+	struct endpoint *endpoint = map_get(&engine->endpoints_by_qpn, record->qpn);
+
+	if (!endpoint)
+		return;
+	if (record->type == RECORD_GRANT)
+		endpoint->grant = record->grant;
+	else
+		qp_confirm_timeout(&endpoint->qp, record->probe.timer_serial);
+	endpoint_schedule(endpoint);
+}
+
+bool receive_batch(struct peer *peer)
+{
+	/* Even with no record there may be credit, or an error, for transmit_to to act on. */
+	peer_mark_dirty(peer);
+	if (!link_receive(peer->link))
+		return false;
+	engine_read_clock(peer->engine);
+	for (const struct envelope *record; (record = link_next(peer->link));) {
+		switch (record->type) {
+		case RECORD_FRAME:
+			receive_frame(peer, record);
+			break;
+		case RECORD_PROBE:
+			transmit_answer(peer, record);
+			break;
+		case RECORD_GRANT:
+		case RECORD_ANSWER:
+			receive_reply(peer->engine, record);
+			break;
+		default:
+			peer->engine->counters->process.malformed_packet++;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,140 @@
+/*
+ * Frames are built in the link's own buffer, and only when it can take them. Until then a message
+ * is just a request in its queue, so going back N discards nothing.
+ *
+ * ACKs and NAKs go first and always. Other frames need room on the link and, on the way to the
+ * fabric, in the queue pair's window at the simulated NIC.
+ */
+#include "provider/engine/internal.h"
+
+enum {
+	FRAMES_PER_TURN = 16,
+	MIN_WINDOW_FRAMES = 2,
+};
+
+bool transmit_window_is_open(const struct endpoint *endpoint)
+{
+	const struct grant *grant = &endpoint->grant;
+
+	return peer_is_direct(endpoint->peer) ||
+	       endpoint->handed_bytes - grant->bytes < grant->window_bytes ||
+	       endpoint->handed_frames - grant->frames < MIN_WINDOW_FRAMES;
+}
+
+static bool send_frame(struct endpoint *endpoint)
+{
+	struct link *link = endpoint->peer->link;
+	struct envelope *record = link_reserve(link, MAX_FRAME_BYTES);
+	struct transmission sent;
+
+	if (!qp_transmit(&endpoint->qp, endpoint->engine->now_ps, record->frame, &sent))
+		return false;
+	*record = (struct envelope){
+		.type = RECORD_FRAME,
+		.withdrawals = endpoint->withdrawals,
+		.frame_bytes = (uint16_t)sent.frame_bytes,
+		.qpn = endpoint->qp.memory.qpn,
+		.stamp = sent.stamp,
+	};
+	link_commit(link);
+
+	if (peer_is_direct(endpoint->peer)) {
+		ledger_record(&endpoint->ledger, &sent.stamp, sent.frame_bytes,
+			      endpoint->qp.counters);
+	} else if (sent.stamp.kind != FRAME_ACK) {
+		endpoint->handed_bytes += (uint32_t)sent.frame_bytes;
+		endpoint->handed_frames++;
+	}
+	if (sent.stamp.kind != FRAME_REQUEST)
+		transmit_owed_answer(endpoint);
+	return true;
+}
+
+static void send_urgent(struct endpoint *endpoint)
+{
+	if (qp_has_ack(&endpoint->qp))
+		send_frame(endpoint);
+	if (!qp_has_responses(&endpoint->qp))
+		transmit_owed_answer(endpoint);
+}
+
+static void take_turn(struct endpoint *endpoint)
+{
+	for (int i = 0; i < FRAMES_PER_TURN; i++)
+		if (!transmit_window_is_open(endpoint) || !send_frame(endpoint) ||
+		    !qp_has_work(&endpoint->qp) || !link_has_room(endpoint->peer->link))
+			return;
+}
+
+void transmit_to(struct peer *peer)
+{
+	for (;;) {
+		struct endpoint *endpoint = list_pop(&peer->urgent, struct endpoint, urgent);
+
+		if (endpoint)
+			send_urgent(endpoint);
+		else if (link_has_room(peer->link) &&
+			 (endpoint = list_pop(&peer->ready, struct endpoint, turn)))
+			take_turn(endpoint);
+		else
+			break;
+		endpoint_schedule(endpoint);
+	}
+	list_remove(&peer->dirty);
+	link_flush(peer->link);
+	if (link_error(peer->link))
+		engine_fail(peer->engine, link_error(peer->link));
+}
+
+/* Probes: see simulator/host/probe.c. On a direct link, the question is all there is to it. */
+
+static void send_record(struct peer *peer, const struct envelope *record)
+{
+	link_send(peer->link, record);
+	peer_mark_dirty(peer);
+}
+
+void transmit_probe(struct endpoint *endpoint)
+{
+	const struct qp *qp = &endpoint->qp;
+	struct envelope record = {
+		.type = RECORD_PROBE,
+		.qpn = qp->memory.qpn,
+		.probe = { .target_qpn = qp->attributes.dest_qpn,
+			   .timer_serial = qp->requester.timer_serial,
+			   .timeout = qp->attributes.timeout },
+	};
+
+	if (endpoint->peer)
+		send_record(endpoint->peer, &record);
+}
+
+static void send_answer(struct peer *peer, uint32_t asker_qpn, const struct probe *question)
+{
+	send_record(peer, &(struct envelope){
+				  .type = RECORD_ANSWER, .qpn = asker_qpn, .probe = *question });
+}
+
+void transmit_owed_answer(struct endpoint *endpoint)
+{
+	if (endpoint->owes_answer)
+		send_answer(endpoint->peer, endpoint->asker_qpn, &endpoint->question);
+	endpoint->owes_answer = false;
+}
+
+/* The answer goes behind the target's next reply, if it has one: that is what the asker lacks. */
+void transmit_answer(struct peer *asker, const struct envelope *probe)
+{
+	struct endpoint *target =
+		map_get(&asker->engine->endpoints_by_qpn, probe->probe.target_qpn);
+
+	if (!target || target->peer != asker) {
+		send_answer(asker, probe->qpn, &probe->probe);
+		return;
+	}
+	transmit_owed_answer(target);
+	target->owes_answer = true;
+	target->asker_qpn = probe->qpn;
+	target->question = probe->probe;
+	endpoint_schedule(target);
+}

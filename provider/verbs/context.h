@@ -1,0 +1,101 @@
+/* An open device, and what all the objects in it have in common. */
+#pragma once
+
+#include <errno.h>
+
+#include "provider/abi/abi.h"
+#include "provider/verbs/events.h"
+#include "provider/verbs/limits.h"
+
+enum object_kind {
+	OBJECT_PD,
+	OBJECT_TD,
+	OBJECT_MR,
+	OBJECT_MW,
+	OBJECT_DM,
+	OBJECT_AH,
+	OBJECT_CQ,
+	OBJECT_SRQ,
+	OBJECT_XRCD,
+	OBJECT_QP,
+	OBJECT_KIND_COUNT,
+};
+
+/* One for the process, shared by its contexts. */
+struct device {
+	struct engine engine;
+	uint32_t references;
+	struct list contexts;
+	struct list xrc_domains;
+	uint32_t key_count;
+	uint32_t last_srqn;
+};
+
+struct context {
+	struct ibv_context *ibv;
+	struct device *device;
+	struct engine *engine;
+	struct list node;
+	bool closing;
+
+	struct event_queue events;
+	struct list channels;
+	struct list objects; /* oldest first */
+	uint32_t counts[OBJECT_KIND_COUNT];
+	size_t dm_bytes;
+};
+
+enum {
+	MAX_USES = 4
+};
+
+struct object {
+	/* Set by whoever makes it. */
+	struct context *context;
+	enum object_kind kind;
+	int (*destroy)(struct object *object);
+	struct object *uses[MAX_USES]; /* that may not be destroyed before it; or NULL */
+
+	struct list node;
+	uint32_t users;
+};
+
+/* An object that is yet to be added. The last arguments are those that it uses. */
+#define OBJECT(in, of_kind, destroyer, ...)                                                        \
+	((struct object){ .context = (in),                                                         \
+			  .kind = (of_kind),                                                       \
+			  .destroy = (destroyer),                                                  \
+			  .uses = { __VA_ARGS__ } })
+
+static inline struct context *context_of(struct ibv_context *ibv)
+{
+	return abi_context_state(ibv);
+}
+
+/* How a verb that makes something fails. */
+static inline void *refuse(int error)
+{
+	errno = error;
+	return NULL;
+}
+
+/* device.c */
+int context_open(struct ibv_context *ibv);
+
+/* object.c. Each returns 0 or an errno, and needs the lock. */
+int object_add(struct object *object);
+int object_remove(struct object *object); /* EBUSY while another uses it */
+
+/* The same two, for an object that has nothing else to do under the lock. */
+int object_lock_and_add(struct object *object);
+int object_lock_and_remove(struct object *object);
+
+/* Destroys what the application has left in a context. Call without the lock. */
+void objects_destroy_all(struct context *context);
+
+/*
+ * Waits, without the lock, until the application has acknowledged all of an object's events. The
+ * arguments are members of its public struct.
+ */
+void object_await_acks(const struct object *object, pthread_mutex_t *mutex, pthread_cond_t *cond,
+		       const uint32_t *acknowledged, uint32_t reported);

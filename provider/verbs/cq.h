@@ -1,0 +1,65 @@
+/* Completion queues: cq.c has the ring, channel.c its events, and cq_ex.c the extended polling. */
+#pragma once
+
+#include "provider/verbs/pd.h"
+
+/* From the least demanding. An entry fires an event if the queue is armed at least that far. */
+enum arming {
+	ARMED_NOT,
+	ARMED_FOR_SOLICITED,
+	ARMED_FOR_ANY,
+	ARMING_COUNT,
+};
+
+struct cq_entry {
+	struct ibv_wc wc;
+	struct send_queue *sq; /* whose slots below `release` are freed when this is polled */
+	uint64_t release;
+	uint64_t timestamp_ns;
+	enum arming fires; /* ARMED_NOT once it has fired an event */
+};
+
+struct cq {
+	union {
+		struct ibv_cq ibv;
+		struct ibv_cq_ex ex;
+	};
+	struct object object;
+	struct allocation allocation;
+	struct engine *engine;
+	bool timestamps;
+	bool ignores_overrun;
+	bool overrun;
+
+	struct cq_entry *entries;
+	uint32_t mask; /* also how many it holds */
+	uint32_t head;
+	uint32_t count;
+
+	struct channel *channel;
+	enum arming armed;
+	uint32_t unannounced[ARMING_COUNT]; /* entries, by what they would fire */
+	uint32_t completion_events;
+	uint32_t async_events;
+
+	/* From start_poll to end_poll. */
+	pthread_mutex_t poll_lock;
+	struct cq_entry current;
+};
+
+static inline struct cq *cq_of(struct ibv_cq *ibv)
+{
+	return container_of(ibv, struct cq, ibv);
+}
+
+/* cq.c. The first two take the lock; the others need it. */
+struct cq *cq_create(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr);
+int cq_poll_entry(struct cq *cq, struct cq_entry *entry); /* 1, 0, or a negative errno */
+bool cq_push(struct cq *cq, const struct completion *completion, struct send_queue *sq);
+void cq_forget_qp(struct cq *cq, uint32_t qpn);
+
+/* channel.c. All need the lock. */
+int channel_attach(struct cq *cq, struct ibv_comp_channel *ibv);
+void channel_announce(struct cq *cq, struct cq_entry *entry);
+void channel_silence(struct cq *cq);
+void channel_detach(struct cq *cq);

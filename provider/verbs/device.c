@@ -1,0 +1,170 @@
+/* The process's one device: it starts with the first open context, and stops with the last. */
+#include <rdma/ib_user_verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "provider/verbs/verbs.h"
+#include "wire/link/raw.h"
+
+static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct device *current;
+
+static void before_fork(void)
+{
+	pthread_mutex_lock(&current_lock);
+	if (current)
+		engine_lock(&current->engine);
+}
+
+static void after_fork_in_parent(void)
+{
+	if (current)
+		engine_unlock(&current->engine);
+	pthread_mutex_unlock(&current_lock);
+}
+
+/* What the child has inherited fails from now on, but it may open the device afresh. */
+static void after_fork_in_child(void)
+{
+	if (current) {
+		engine_disown(&current->engine);
+		engine_unlock(&current->engine);
+	}
+	current = NULL;
+	pthread_mutex_unlock(&current_lock);
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/*
+ * A program may see a write land and exit at once, so let a round of the engine's thread finish
+ * and send its ACK. The wait is bounded, since exit may have interrupted the lock's holder.
+ */
+__attribute__((destructor)) static void on_exit_of_process(void)
+{
+	struct timespec limit;
+
+	clock_gettime(CLOCK_REALTIME, &limit);
+	limit.tv_sec++;
+	if (pthread_mutex_trylock(&current_lock) != 0)
+		return;
+	if (current && pthread_mutex_timedlock(&current->engine.lock, &limit) == 0)
+		engine_unlock(&current->engine);
+	pthread_mutex_unlock(&current_lock);
+}
+
+static void on_failure(struct engine *engine)
+{
+	struct device *device = container_of(engine, struct device, engine);
+
+	list_for_each(struct context, context, &device->contexts, node)
+		event_queue_push(&context->events,
+				 (struct event){ .type = IBV_EVENT_DEVICE_FATAL });
+}
+
+static int start(void)
+{
+	const char *folder = getenv("ROCEFAB_DIR");
+	const char *host = getenv("ROCEFAB_HOST");
+
+	if (!folder || !host)
+		return ENODEV;
+
+	struct device *device = calloc(1, sizeof(*device));
+
+	if (!device)
+		return ENOMEM;
+	device->engine.on_failure = on_failure;
+	list_init(&device->contexts);
+	list_init(&device->xrc_domains);
+
+	int error = engine_start(&device->engine, folder, host);
+
+	if (error) {
+		dprintf(STDERR_FILENO, "rocefab: cannot reach the fabric in %s as host %s: %s\n",
+			folder, host, strerror(error));
+		free(device);
+		return error;
+	}
+	current = device;
+	return 0;
+}
+
+static struct device *device_get(void)
+{
+	pthread_mutex_lock(&current_lock);
+
+	int error = current ? 0 : start();
+	struct device *device = current;
+
+	if (device)
+		device->references++;
+	pthread_mutex_unlock(&current_lock);
+	return error ? refuse(error) : device;
+}
+
+static void device_put(struct device *device)
+{
+	pthread_mutex_lock(&current_lock);
+	if (--device->references == 0) {
+		if (current == device)
+			current = NULL;
+		engine_stop(&device->engine);
+		free(device);
+	}
+	pthread_mutex_unlock(&current_lock);
+}
+
+int context_open(struct ibv_context *ibv)
+{
+	struct context *context = context_of(ibv);
+	int fd = event_socket();
+	struct device *device = fd < 0 ? NULL : device_get();
+
+	if (!device) {
+		int error = errno;
+
+		raw_close(fd);
+		return error;
+	}
+	ibv->async_fd = fd;
+	ibv->num_comp_vectors = COMPLETION_VECTORS;
+	*context = (struct context){ .ibv = ibv, .device = device, .engine = &device->engine };
+	event_queue_init(&context->events, context->engine, fd,
+			 sizeof(struct ib_uverbs_async_event_desc));
+	list_init(&context->channels);
+	list_init(&context->objects);
+
+	engine_lock(context->engine);
+	list_append(&device->contexts, &context->node);
+	engine_unlock(context->engine);
+	return 0;
+}
+
+void verb_free_context(struct ibv_context *ibv)
+{
+	struct context *context = context_of(ibv);
+
+	objects_destroy_all(context);
+	engine_lock(context->engine);
+	list_remove(&context->node);
+	engine_unlock(context->engine);
+	event_queue_free(&context->events);
+	device_put(context->device);
+	abi_context_free(ibv);
+}
+
+void verb_async_event(struct ibv_context *ibv, struct ibv_async_event *event)
+{
+	struct context *context = context_of(ibv);
+
+	(void)event;
+	engine_lock(context->engine);
+	event_queue_advance(&context->events);
+	engine_unlock(context->engine);
+}

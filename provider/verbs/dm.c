@@ -1,0 +1,125 @@
+/* Device memory: a buffer that the application reaches only by copying, or through a region. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/verbs/mr.h"
+#include "provider/verbs/verbs.h"
+
+struct dm {
+	struct ibv_dm ibv;
+	uint64_t ibv_tail[8]; /* later releases add members, which must read as absent */
+	struct object object;
+	size_t length;
+	_Alignas(ATOMIC_BYTES) uint8_t bytes[];
+};
+
+static struct dm *dm_of(struct ibv_dm *ibv)
+{
+	return container_of(ibv, struct dm, ibv);
+}
+
+static bool contains(const struct dm *dm, uint64_t offset, size_t length)
+{
+	return offset <= dm->length && length <= dm->length - offset;
+}
+
+static void copy(const struct dm *dm, void *to, const void *from, size_t length)
+{
+	engine_lock(dm->object.context->engine);
+	memcpy(to, from, length);
+	engine_unlock(dm->object.context->engine);
+}
+
+static int copy_to(struct ibv_dm *ibv, uint64_t offset, const void *from, size_t length)
+{
+	struct dm *dm = dm_of(ibv);
+
+	if (!contains(dm, offset, length))
+		return EFAULT;
+	copy(dm, dm->bytes + offset, from, length);
+	return 0;
+}
+
+static int copy_from(void *to, struct ibv_dm *ibv, uint64_t offset, size_t length)
+{
+	struct dm *dm = dm_of(ibv);
+
+	if (!contains(dm, offset, length))
+		return EFAULT;
+	copy(dm, to, dm->bytes + offset, length);
+	return 0;
+}
+
+static int destroy(struct object *object)
+{
+	struct dm *dm = container_of(object, struct dm, object);
+	struct context *context = object->context;
+
+	engine_lock(context->engine);
+
+	int error = object_remove(object);
+
+	if (!error)
+		context->dm_bytes -= dm->length;
+	engine_unlock(context->engine);
+	if (!error)
+		free(dm);
+	return error;
+}
+
+struct ibv_dm *verb_alloc_dm(struct ibv_context *ibv, struct ibv_alloc_dm_attr *attr)
+{
+	struct context *context = context_of(ibv);
+
+	if (attr->comp_mask || !attr->length || attr->length > MAX_DM_BYTES ||
+	    attr->log_align_req >= 32)
+		return refuse(EINVAL);
+
+	struct dm *dm = calloc(1, sizeof(*dm) + attr->length);
+
+	if (!dm)
+		return NULL;
+	dm->ibv = (struct ibv_dm){ .context = ibv,
+				   .memcpy_to_dm = copy_to,
+				   .memcpy_from_dm = copy_from };
+	dm->object = OBJECT(context, OBJECT_DM, destroy, NULL);
+	dm->length = attr->length;
+	engine_lock(context->engine);
+
+	int error =
+		dm->length > MAX_DM_BYTES - context->dm_bytes ? ENOMEM : object_add(&dm->object);
+
+	if (!error)
+		context->dm_bytes += dm->length;
+	engine_unlock(context->engine);
+	if (error)
+		free(dm);
+	return error ? refuse(error) : &dm->ibv;
+}
+
+int verb_free_dm(struct ibv_dm *dm)
+{
+	return destroy(&dm_of(dm)->object);
+}
+
+struct ibv_mr *verb_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *ibv, uint64_t offset, size_t length,
+			      unsigned int access)
+{
+	struct dm *dm = dm_of(ibv);
+	int error = mr_check_access(access);
+
+	if (error)
+		return refuse(error);
+	if (!(access & IBV_ACCESS_ZERO_BASED) || access & IBV_ACCESS_ON_DEMAND || !length ||
+	    !contains(dm, offset, length))
+		return refuse(EINVAL);
+
+	struct region region = {
+		.kind = REGION_MR,
+		.access = access,
+		.length = length,
+		.base = (uintptr_t)(dm->bytes + offset),
+	};
+
+	return mr_create(pd_of(pd), &region, &dm->object);
+}

@@ -1,0 +1,103 @@
+#include "provider/verbs/events.h"
+
+#include <rdma/ib_user_verbs.h>
+#include <stdlib.h>
+#include <sys/un.h>
+
+#include "wire/link/raw.h"
+
+struct waiting_event {
+	struct list node;
+	struct event event;
+};
+
+int event_socket(void)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	socklen_t size = sizeof(address);
+	int fd = raw_socket(AF_UNIX, SOCK_DGRAM);
+	char byte;
+
+	/* With no name, the kernel picks one. Once connected, the socket refuses other senders. */
+	if (fd < 0 || raw_bind(fd, &address, sizeof(address.sun_family)) ||
+	    raw_getsockname(fd, &address, &size) || raw_connect(fd, &address, size)) {
+		raw_close(fd);
+		return -1;
+	}
+	while (raw_recv(fd, &byte, sizeof(byte), MSG_DONTWAIT) >= 0)
+		continue;
+	return fd;
+}
+
+void event_queue_init(struct event_queue *queue, const struct engine *engine, int fd,
+		      size_t record_bytes)
+{
+	*queue = (struct event_queue){ .engine = engine, .fd = fd, .record_bytes = record_bytes };
+	list_init(&queue->waiting);
+}
+
+void event_queue_free(struct event_queue *queue)
+{
+	list_for_each(struct waiting_event, waiting, &queue->waiting, node)
+		free(waiting);
+}
+
+/* A completion event is the first member of this record alone. */
+static void report(struct event_queue *queue, struct event event)
+{
+	struct ib_uverbs_async_event_desc record = { event.element, event.type, 0 };
+
+	if (queue->engine->inherited ||
+	    raw_send(queue->fd, &record, queue->record_bytes, MSG_DONTWAIT) < 0)
+		return;
+	queue->unread = true;
+	queue->unread_owner = event.reported;
+	if (event.reported)
+		++*event.reported;
+}
+
+void event_queue_push(struct event_queue *queue, struct event event)
+{
+	if (!queue->unread) {
+		report(queue, event);
+		return;
+	}
+
+	struct waiting_event *waiting = calloc(1, sizeof(*waiting));
+
+	/* The kernel, too, loses an event that it has no memory for. */
+	if (waiting) {
+		waiting->event = event;
+		list_append(&queue->waiting, &waiting->node);
+	}
+}
+
+void event_queue_advance(struct event_queue *queue)
+{
+	struct waiting_event *next = list_pop(&queue->waiting, struct waiting_event, node);
+
+	queue->unread = false;
+	queue->unread_owner = NULL;
+	if (next)
+		report(queue, next->event);
+	free(next);
+}
+
+void event_queue_purge(struct event_queue *queue, uint32_t *reported)
+{
+	struct ib_uverbs_async_event_desc record;
+
+	list_for_each(struct waiting_event, waiting, &queue->waiting, node) {
+		if (waiting->event.reported == reported) {
+			list_remove(&waiting->node);
+			free(waiting);
+		}
+	}
+	/* If the socket is empty, another thread has just read the event, and will acknowledge it.
+	 */
+	if (queue->unread_owner == reported && !queue->engine->inherited &&
+	    raw_recv(queue->fd, &record, sizeof(record), MSG_DONTWAIT) > 0) {
+		--*reported;
+		event_queue_advance(queue);
+	}
+}

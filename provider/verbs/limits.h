@@ -1,0 +1,29 @@
+/* What the device advertises. Each limit can be reached, and is enforced. */
+#pragma once
+
+#include "provider/engine/engine.h"
+
+enum {
+	PORT_NUMBER = 1,
+	GID_TABLE_LENGTH = 8,
+	GIDS_IN_USE = 4,
+	IPV6_GID_INDEX = 2,
+	COMPLETION_VECTORS = 1,
+
+	/* For each open context. */
+	MAX_QPS = MAX_QPS_PER_PROCESS,
+	MAX_PDS = 1 << 16,
+	MAX_CQS = 1 << 16,
+	MAX_AHS = 1 << 16,
+	MAX_SRQS = 1 << 16,
+	MAX_MRS = 1 << 18,
+	MAX_MWS = 1 << 17,
+	MAX_DM_BYTES = 256 << 10,
+
+	MAX_QUEUE_DEPTH = 1 << 15,
+	MAX_CQ_DEPTH = (1 << 22) - 1,
+	MAX_INLINE_BYTES = 512,
+};
+
+/* The user half of a 48-bit address space. */
+#define MAX_MR_BYTES (UINT64_C(1) << 47)

@@ -1,0 +1,219 @@
+#include "provider/verbs/mr.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "provider/verbs/pages.h"
+#include "provider/verbs/verbs.h"
+
+enum {
+	USES_PD,
+	USES_BACKING,
+};
+
+struct mr {
+	struct abi_mr abi;
+	struct object object;
+	struct region region;
+};
+
+int mr_check_access(unsigned int access)
+{
+	const unsigned int writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+	const unsigned int known = writes | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+				   IBV_ACCESS_MW_BIND | IBV_ACCESS_ZERO_BASED |
+				   IBV_ACCESS_ON_DEMAND | IBV_ACCESS_HUGETLB | ACCESS_FLUSH_GLOBAL |
+				   ACCESS_FLUSH_PERSISTENT | IBV_ACCESS_OPTIONAL_RANGE;
+
+	if (access & ~known || (access & writes && !(access & IBV_ACCESS_LOCAL_WRITE)))
+		return EINVAL;
+	return access & ACCESS_FLUSH_PERSISTENT ? EOPNOTSUPP : 0;
+}
+
+/* Checks a region of the process's own memory, and completes it. Returns 0 or an errno. */
+static int prepare(struct region *region)
+{
+	bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
+	bool implicit = on_demand && !region->base && region->length == SIZE_MAX;
+	int error = mr_check_access(region->access);
+
+	if (error)
+		return error;
+	if (!region->length || (region->length > MAX_MR_BYTES && !implicit) ||
+	    region->base + region->length < region->base ||
+	    region->iova + region->length < region->iova)
+		return EINVAL;
+	if (!on_demand && !pages_are_mapped(region->base, region->length,
+					    region->access & IBV_ACCESS_LOCAL_WRITE))
+		return EFAULT;
+	if (region->access & IBV_ACCESS_ZERO_BASED)
+		region->iova = 0;
+	region->guard = on_demand ? &pages_guard : NULL;
+	return 0;
+}
+
+static int destroy(struct object *object)
+{
+	struct mr *mr = container_of(object, struct mr, object);
+	struct engine *engine = object->context->engine;
+
+	engine_lock(engine);
+
+	int error = mr->region.bound_windows ? EBUSY : object_remove(object);
+
+	if (!error)
+		keys_remove(&engine->keys, &mr->region);
+	engine_unlock(engine);
+	if (!error)
+		free(mr);
+	return error;
+}
+
+struct ibv_mr *mr_create(struct pd *pd, const struct region *region, struct object *backing)
+{
+	struct context *context = pd->object.context;
+	struct mr *mr = malloc(sizeof(*mr));
+
+	if (!mr)
+		return NULL;
+	*mr = (struct mr){
+		.abi.ibv = { .context = context->ibv, .pd = &pd->ibv, .length = region->length },
+		.object = OBJECT(context, OBJECT_MR,
+				 destroy, [USES_PD] = &pd->object, [USES_BACKING] = backing),
+		.region = *region,
+	};
+	mr->region.domain = pd->domain;
+	abi_mr_set_access(&mr->abi, (int)region->access);
+
+	engine_lock(context->engine);
+
+	int error = object_add(&mr->object);
+
+	if (!error)
+		keys_add(&context->engine->keys, &mr->region);
+	engine_unlock(context->engine);
+	if (error) {
+		free(mr);
+		return refuse(error);
+	}
+	mr->abi.ibv.lkey = mr->abi.ibv.rkey = mr->region.key;
+	return &mr->abi.ibv;
+}
+
+struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint64_t iova,
+			   int access)
+{
+	struct region region = {
+		.kind = REGION_MR,
+		.access = (unsigned int)access,
+		.iova = iova,
+		.length = length,
+		.base = (uintptr_t)address,
+	};
+	/* Hardware translates whole pages. */
+	int error = (iova ^ region.base) % (uint64_t)getpagesize() ? EINVAL : prepare(&region);
+
+	return error ? refuse(error) : mr_create(pd_of(pd), &region, NULL);
+}
+
+int verb_dereg_mr(struct abi_mr *mr)
+{
+	return destroy(&container_of(mr, struct mr, abi)->object);
+}
+
+static int replace(struct mr *mr, const struct region *region, struct pd *pd)
+{
+	if (mr->object.context->engine->failed)
+		return EIO;
+	if (mr->region.bound_windows)
+		return EBUSY;
+	mr->region = *region;
+	mr->region.domain = pd->domain;
+	mr->object.uses[USES_PD]->users--;
+	mr->object.uses[USES_PD] = &pd->object;
+	pd->object.users++;
+	abi_mr_set_access(&mr->abi, (int)region->access);
+	return 0;
+}
+
+/* The keys stay the same. A refusal leaves the region as it was. */
+int verb_rereg_mr(struct abi_mr *abi, int flags, struct ibv_pd *new_pd, void *address,
+		  size_t length, int access)
+{
+	struct mr *mr = container_of(abi, struct mr, abi);
+	struct engine *engine = mr->object.context->engine;
+	struct pd *pd = pd_of(flags & IBV_REREG_MR_CHANGE_PD ? new_pd : abi->ibv.pd);
+	struct region region = {
+		.kind = REGION_MR,
+		.key = mr->region.key,
+		.access = flags & IBV_REREG_MR_CHANGE_ACCESS ? (unsigned int)access
+							     : mr->region.access,
+		.iova = mr->region.iova,
+		.length = mr->region.length,
+		.base = mr->region.base,
+	};
+
+	if (mr->object.uses[USES_BACKING])
+		return errno = EOPNOTSUPP;
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		region.iova = region.base = (uintptr_t)address;
+		region.length = length;
+	}
+
+	int error = pd->object.context == mr->object.context ? prepare(&region) : EINVAL;
+
+	if (!error) {
+		engine_lock(engine);
+		error = replace(mr, &region, pd);
+		engine_unlock(engine);
+	}
+	if (error)
+		errno = error;
+	return error;
+}
+
+static int find_on_demand(struct pd *pd, const struct ibv_sge *range, bool write, struct span *span)
+{
+	static const int errors[MEMORY_FAULT_COUNT] = {
+		[MEMORY_BAD_KEY] = ENOENT,
+		[MEMORY_OTHER_DOMAIN] = EPERM,
+		[MEMORY_NOT_PERMITTED] = EPERM,
+		[MEMORY_OUT_OF_RANGE] = EFAULT,
+	};
+	struct engine *engine = pd->object.context->engine;
+	struct accessor accessor = { .keys = &engine->keys, .domain = pd->domain };
+
+	engine_lock(engine);
+
+	enum memory_fault fault =
+		keys_resolve(&accessor, range, write ? IBV_ACCESS_LOCAL_WRITE : 0, span);
+
+	engine_unlock(engine);
+	if (fault)
+		return errors[fault];
+	return span->guard ? 0 : EINVAL;
+}
+
+int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,
+		   struct ibv_sge *sges, uint32_t sge_count)
+{
+	bool write = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
+	bool faults = advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
+
+	if (faults && !write && advice != IBV_ADVISE_MR_ADVICE_PREFETCH)
+		return EOPNOTSUPP;
+	if (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH || !sge_count)
+		return EINVAL;
+	for (uint32_t i = 0; i < sge_count; i++) {
+		struct span span;
+		int error = find_on_demand(pd_of(pd), &sges[i], write, &span);
+
+		if (error)
+			return error;
+		/* Without the flush flag it is only a hint, which cannot fail. */
+		if (faults && !pages_populate((uintptr_t)span.bytes, sges[i].length, write) &&
+		    flags && !pages_are_mapped((uintptr_t)span.bytes, sges[i].length, write))
+			return EFAULT;
+	}
+	return 0;
+}

@@ -1,0 +1,386 @@
+#include "provider/verbs/qp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/verbs/verbs.h"
+
+/* What the transport tells its owner. */
+
+static struct queue_pair *owner_of(struct qp *transport)
+{
+	return container_of(transport, struct queue_pair, endpoint.qp);
+}
+
+static void on_complete(struct qp *transport, const struct completion *completion)
+{
+	struct queue_pair *qp = owner_of(transport);
+	struct recv_queue *rq = completion->recv_queue;
+	struct cq *cq = rq ? qp->recv_cq : qp->send_cq;
+
+	if (qp->domain)
+		cq = container_of(rq, struct srq, queue)->cq;
+	if (rq)
+		endpoint_note_receive(&qp->endpoint);
+	if (!cq_push(cq, completion, rq ? NULL : &transport->sq))
+		endpoint_fail_soon(&qp->endpoint, FAILURE_CQ_OVERRUN);
+}
+
+static void on_event(struct qp *transport, enum ibv_event_type type)
+{
+	list_for_each(struct qp_handle, handle, &owner_of(transport)->handles, node)
+		event_queue_push(
+			&handle->object.context->events,
+			(struct event){ (uintptr_t)&handle->abi.ibv, type, &handle->async_events });
+}
+
+static void on_failed(struct qp *transport, struct failure failure)
+{
+	endpoint_report_failure(&owner_of(transport)->endpoint, failure);
+	if (failure.cause == FAILURE_CQ_OVERRUN)
+		on_event(transport, IBV_EVENT_QP_FATAL);
+}
+
+static struct recv_queue *find_srq(struct qp *transport, uint32_t srqn)
+{
+	const struct xrc_domain *domain = owner_of(transport)->domain;
+	struct srq *srq = domain ? map_get(&domain->srqs, srqn) : NULL;
+
+	return srq ? &srq->queue : NULL;
+}
+
+static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, find_srq };
+
+/* Destroying. */
+
+void qp_forget_completions(struct queue_pair *qp)
+{
+	if (qp->send_cq)
+		cq_forget_qp(qp->send_cq, qp->endpoint.qp.memory.qpn);
+	if (qp->recv_cq)
+		cq_forget_qp(qp->recv_cq, qp->endpoint.qp.memory.qpn);
+}
+
+static void free_qp(struct queue_pair *qp)
+{
+	send_queue_free(&qp->endpoint.qp.sq);
+	recv_queue_free(&qp->own_receives);
+	pthread_mutex_destroy(&qp->post_lock);
+	free(qp);
+}
+
+/* Returns whether it was the last handle, and the queue pair is closed. */
+static bool remove_handle(struct qp_handle *handle)
+{
+	struct queue_pair *qp = handle->qp;
+
+	list_remove(&handle->node);
+
+	bool last = list_empty(&qp->handles);
+
+	if (last) {
+		endpoint_leave_all(&qp->endpoint);
+		endpoint_close(&qp->endpoint);
+		qp_forget_completions(qp);
+	}
+	event_queue_purge(&handle->object.context->events, &handle->async_events);
+	object_remove(&handle->object);
+	return last;
+}
+
+static int destroy(struct object *object)
+{
+	struct qp_handle *handle = container_of(object, struct qp_handle, object);
+	struct context *context = object->context;
+	struct ibv_qp *ibv = &handle->abi.ibv;
+
+	engine_lock(context->engine);
+
+	bool busy = !context->closing && endpoint_is_member(&handle->qp->endpoint);
+	bool last = !busy && remove_handle(handle);
+
+	engine_unlock(context->engine);
+	if (busy)
+		return EBUSY;
+	if (last)
+		free_qp(handle->qp);
+	object_await_acks(object, &ibv->mutex, &ibv->cond, &ibv->events_completed,
+			  handle->async_events);
+	pd_release(handle, handle->allocation);
+	return 0;
+}
+
+int verb_destroy_qp(struct ibv_qp *qp)
+{
+	return destroy(&handle_of(qp)->object);
+}
+
+/* Creating. */
+
+static enum service service_of(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return SERVICE_RC;
+	case IBV_QPT_UC:
+		return SERVICE_UC;
+	case IBV_QPT_UD:
+		return SERVICE_UD;
+	default:
+		return SERVICE_XRC;
+	}
+}
+
+/* Clears what the type does not use, and makes `cap` what is granted. Returns 0 or an errno. */
+static int check_init(struct ibv_qp_init_attr_ex *init)
+{
+	struct ibv_qp_cap *cap = &init->cap;
+
+	switch (init->qp_type) {
+	case IBV_QPT_XRC_RECV:
+		*init = (struct ibv_qp_init_attr_ex){ .qp_context = init->qp_context,
+						      .qp_type = init->qp_type,
+						      .xrcd = init->xrcd };
+		return init->xrcd ? 0 : EINVAL;
+	case IBV_QPT_XRC_SEND:
+		init->recv_cq = NULL;
+		init->srq = NULL;
+		break;
+	case IBV_QPT_RC:
+	case IBV_QPT_UC:
+	case IBV_QPT_UD:
+		if (!init->recv_cq || (init->srq && srq_of(init->srq)->domain))
+			return EINVAL;
+		break;
+	default:
+		return EOPNOTSUPP;
+	}
+	init->xrcd = NULL;
+	cap->max_send_sge = MAX(cap->max_send_sge, 1);
+	cap->max_recv_sge = MAX(cap->max_recv_sge, 1);
+	if (init->srq || !init->recv_cq)
+		cap->max_recv_wr = cap->max_recv_sge = 0;
+	if (!init->pd || !init->send_cq || cap->max_inline_data > MAX_INLINE_BYTES ||
+	    MAX(cap->max_send_wr, cap->max_recv_wr) > MAX_QUEUE_DEPTH ||
+	    MAX(cap->max_send_sge, cap->max_recv_sge) > MAX_SGE)
+		return EINVAL;
+	return 0;
+}
+
+static struct queue_pair *new_qp(const struct ibv_qp_init_attr_ex *init)
+{
+	struct queue_pair *qp = calloc(1, sizeof(*qp));
+
+	if (!qp)
+		return NULL;
+
+	struct qp *transport = &qp->endpoint.qp;
+
+	qp->type = init->qp_type;
+	qp->cap = init->cap;
+	qp->send_cq = init->send_cq ? cq_of(init->send_cq) : NULL;
+	qp->recv_cq = init->recv_cq ? cq_of(init->recv_cq) : NULL;
+	qp->domain = init->xrcd ? xrcd_of(init->xrcd)->domain : NULL;
+	list_init(&qp->handles);
+	pthread_mutex_init(&qp->post_lock, NULL);
+	if (!send_queue_init(&transport->sq, &qp->cap) ||
+	    !recv_queue_init(&qp->own_receives, qp->cap.max_recv_wr, qp->cap.max_recv_sge)) {
+		free_qp(qp);
+		return NULL;
+	}
+	transport->ops = &transport_ops;
+	transport->service = service_of(qp->type);
+	transport->signal_all = init->sq_sig_all;
+	qp->own_receives.domain = transport->memory.domain =
+		init->pd ? pd_of(init->pd)->domain : NULL;
+	if (qp->recv_cq)
+		transport->rq = init->srq ? &srq_of(init->srq)->queue : &qp->own_receives;
+	return qp;
+}
+
+static struct qp_handle *new_handle(struct ibv_context *context,
+				    const struct ibv_qp_init_attr_ex *init)
+{
+	struct allocation allocation;
+	struct pd *pd = init->pd ? pd_of(init->pd) : NULL;
+	struct qp_handle *handle = pd_allocate(pd, sizeof(*handle), &allocation);
+
+	if (!handle)
+		return NULL;
+	handle->allocation = allocation;
+	handle->abi.ibv = (struct ibv_qp){
+		.context = context,
+		.qp_context = init->qp_context,
+		.pd = init->pd,
+		.send_cq = init->send_cq,
+		.recv_cq = init->recv_cq,
+		.srq = init->srq,
+		.qp_type = init->qp_type,
+		.mutex = PTHREAD_MUTEX_INITIALIZER,
+		.cond = PTHREAD_COND_INITIALIZER,
+	};
+	handle->object = (struct object){
+		.context = context_of(context),
+		.kind = OBJECT_QP,
+		.destroy = destroy,
+		.uses = { pd ? &pd->object : &xrcd_of(init->xrcd)->object,
+			  init->send_cq ? &cq_of(init->send_cq)->object : NULL,
+			  init->recv_cq ? &cq_of(init->recv_cq)->object : NULL,
+			  init->srq ? &srq_of(init->srq)->object : NULL },
+	};
+	return handle;
+}
+
+static int add_handle(struct qp_handle *handle, struct queue_pair *qp)
+{
+	struct engine *engine = handle->object.context->engine;
+	int error = object_add(&handle->object);
+
+	if (error)
+		return error;
+	if (list_empty(&qp->handles) && (error = endpoint_open(&qp->endpoint, engine))) {
+		object_remove(&handle->object);
+		return error;
+	}
+	handle->qp = qp;
+	handle->abi.ibv.qp_num = qp->endpoint.qp.memory.qpn;
+	handle->abi.ibv.state = qp->endpoint.qp.state;
+	list_append(&qp->handles, &handle->node);
+	return 0;
+}
+
+static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
+{
+	struct engine *engine = context_of(context)->engine;
+	int error = check_init(init);
+
+	if (error)
+		return refuse(error);
+
+	struct qp_handle *handle = new_handle(context, init);
+
+	if (!handle)
+		return NULL;
+
+	struct queue_pair *qp = new_qp(init);
+
+	engine_lock(engine);
+	error = qp ? add_handle(handle, qp) : ENOMEM;
+	engine_unlock(engine);
+	if (!error)
+		return &handle->abi.ibv;
+	if (qp)
+		free_qp(qp);
+	pd_release(handle, handle->allocation);
+	return refuse(error);
+}
+
+/* The extended attributes begin with the plain ones. */
+static struct ibv_qp_init_attr_ex plain_attributes(const void *attr)
+{
+	struct ibv_qp_init_attr_ex init = { 0 };
+
+	memcpy(&init, attr, offsetof(struct ibv_qp_init_attr_ex, comp_mask));
+	return init;
+}
+
+struct ibv_qp *verb_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *attr)
+{
+	struct ibv_qp_init_attr_ex init = plain_attributes(attr);
+
+	init.pd = pd;
+
+	struct ibv_qp *qp = create(pd->context, &init);
+
+	if (qp)
+		attr->cap = init.cap;
+	return qp;
+}
+
+struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+{
+	const uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_XRCD |
+			       IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	struct ibv_qp_init_attr_ex init = plain_attributes(attr);
+	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+
+	if (attr->comp_mask & ~known ||
+	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags) ||
+	    (extended && !post_ex_supports(service_of(attr->qp_type), attr->send_ops_flags)))
+		return refuse(EOPNOTSUPP);
+	init.pd = attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL;
+	init.xrcd = attr->comp_mask & IBV_QP_INIT_ATTR_XRCD ? attr->xrcd : NULL;
+
+	struct ibv_qp *qp = create(context, &init);
+
+	if (qp)
+		attr->cap = init.cap;
+	if (qp && extended)
+		post_ex_extend(handle_of(qp));
+	return qp;
+}
+
+struct ibv_qp *verb_open_qp(struct ibv_context *context, struct ibv_qp_open_attr *attr)
+{
+	const uint32_t needed =
+		IBV_QP_OPEN_ATTR_NUM | IBV_QP_OPEN_ATTR_XRCD | IBV_QP_OPEN_ATTR_TYPE;
+	struct engine *engine = context_of(context)->engine;
+
+	if (attr->comp_mask >= IBV_QP_OPEN_ATTR_RESERVED)
+		return refuse(EOPNOTSUPP);
+	if ((attr->comp_mask & needed) != needed || !attr->xrcd ||
+	    attr->qp_type != IBV_QPT_XRC_RECV)
+		return refuse(EINVAL);
+
+	struct ibv_qp_init_attr_ex init = {
+		.qp_context = attr->comp_mask & IBV_QP_OPEN_ATTR_CONTEXT ? attr->qp_context : NULL,
+		.qp_type = attr->qp_type,
+		.xrcd = attr->xrcd,
+	};
+	struct qp_handle *handle = new_handle(context, &init);
+
+	if (!handle)
+		return NULL;
+	engine_lock(engine);
+
+	struct endpoint *endpoint = map_get(&engine->endpoints_by_qpn, attr->qp_num);
+	struct queue_pair *qp = endpoint ? owner_of(&endpoint->qp) : NULL;
+	int error =
+		qp && qp->domain == xrcd_of(attr->xrcd)->domain ? add_handle(handle, qp) : EINVAL;
+
+	engine_unlock(engine);
+	if (error)
+		pd_release(handle, handle->allocation);
+	return error ? refuse(error) : &handle->abi.ibv;
+}
+
+/* Multicast. The LID means nothing on Ethernet. */
+
+static int change_membership(struct ibv_qp *ibv, const union ibv_gid *gid,
+			     int (*change)(struct endpoint *, const struct in6_addr *))
+{
+	struct endpoint *endpoint = &qp_of(ibv)->endpoint;
+	struct in6_addr group;
+
+	memcpy(&group, gid, sizeof(group));
+	if (ibv->qp_type != IBV_QPT_UD || !gid_is_multicast(&group))
+		return EINVAL;
+	engine_lock(endpoint->engine);
+
+	int error = change(endpoint, &group);
+
+	engine_unlock(endpoint->engine);
+	return error;
+}
+
+int verb_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	(void)lid;
+	return change_membership(qp, gid, endpoint_join);
+}
+
+int verb_detach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+{
+	(void)lid;
+	return change_membership(qp, gid, endpoint_leave);
+}

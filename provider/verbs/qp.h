@@ -1,0 +1,63 @@
+/*
+ * Queue pairs: qp.c makes and destroys them, qp_state.c has the state table, and post.c and
+ * post_ex.c are the two ways to post.
+ */
+#pragma once
+
+#include "provider/verbs/srq.h"
+
+struct queue_pair {
+	struct endpoint endpoint;
+	enum ibv_qp_type type;
+	struct ibv_qp_cap cap;
+	struct ibv_qp_attr attr; /* as the application set them */
+	struct recv_queue own_receives;
+	struct cq *send_cq;
+	struct cq *recv_cq;
+	struct xrc_domain *domain; /* of an XRC target */
+	struct list handles;
+
+	/* Held while requests are staged, and taken before the engine's lock. */
+	pthread_mutex_t post_lock;
+	struct batch {
+		uint32_t count;
+		struct send_request *last;
+		int error;
+	} batch;
+};
+
+/* What the application holds. Only an XRC target can have more than one, through ibv_open_qp. */
+struct qp_handle {
+	struct abi_qp abi;
+	struct object object;
+	struct allocation allocation;
+	struct queue_pair *qp;
+	struct list node;
+	uint32_t async_events;
+};
+
+static inline struct qp_handle *handle_of(struct ibv_qp *ibv)
+{
+	return container_of(ibv, struct qp_handle, abi.ibv);
+}
+
+static inline struct queue_pair *qp_of(struct ibv_qp *ibv)
+{
+	return handle_of(ibv)->qp;
+}
+
+/* qp.c. Needs the lock. */
+void qp_forget_completions(struct queue_pair *qp);
+
+/* post.c: the steps that both ways to post share. Each returns 0 or an errno. */
+int post_stage(struct queue_pair *qp, enum ibv_wr_opcode opcode, uint64_t wr_id,
+	       unsigned int flags);
+int post_set_inline(struct queue_pair *qp, const void *bytes, size_t size);
+int post_set_destination(struct queue_pair *qp, struct ibv_ah *ah, uint32_t qpn, uint32_t qkey);
+int post_set_binding(struct queue_pair *qp, const struct ibv_mw *mw, uint32_t new_key,
+		     const struct ibv_mw_bind_info *info);
+int post_commit(struct queue_pair *qp);
+
+/* post_ex.c */
+bool post_ex_supports(enum service service, uint64_t send_ops_flags);
+void post_ex_extend(struct qp_handle *handle);

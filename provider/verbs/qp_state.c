@@ -1,0 +1,251 @@
+/* The queue pair state table, and the attributes that each move needs or allows. */
+#include <string.h>
+
+#include "provider/verbs/ah.h"
+#include "provider/verbs/qp.h"
+#include "provider/verbs/verbs.h"
+
+/* The table is written for RC and UD together. Each type then keeps the attributes that it has. */
+enum {
+	PORT = IBV_QP_PORT | IBV_QP_PKEY_INDEX,
+	GUARDS = IBV_QP_ACCESS_FLAGS | IBV_QP_QKEY,
+	ROUTE = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+	MIGRATION = IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE,
+	RESPONDING = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	RETRYING = IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC,
+	WHILE_SENDING = IBV_QP_CUR_STATE | GUARDS | MIGRATION | IBV_QP_MIN_RNR_TIMER,
+
+	OF_EVERY_TYPE = IBV_QP_CUR_STATE | IBV_QP_EN_SQD_ASYNC_NOTIFY | PORT | IBV_QP_SQ_PSN,
+	OF_UC = OF_EVERY_TYPE | IBV_QP_ACCESS_FLAGS | ROUTE | MIGRATION,
+	OF_RC = OF_UC | RESPONDING | RETRYING | IBV_QP_TIMEOUT,
+};
+
+static const struct {
+	int has;
+	int ignores; /* the half of RC that an XRC queue pair lacks */
+} types[] = {
+	[IBV_QPT_UD] = { OF_EVERY_TYPE | IBV_QP_QKEY, 0 },
+	[IBV_QPT_UC] = { OF_UC, 0 },
+	[IBV_QPT_RC] = { OF_RC, 0 },
+	[IBV_QPT_XRC_SEND] = { OF_RC & ~RESPONDING, RESPONDING },
+	[IBV_QPT_XRC_RECV] = { OF_RC & ~RETRYING, RETRYING },
+};
+
+#define TO_RESET_OR_ERROR [IBV_QPS_RESET] = { true, 0, 0 }, [IBV_QPS_ERR] = { true, 0, 0 }
+
+static const struct move {
+	bool legal;
+	int required;
+	int optional;
+} moves[IBV_QPS_ERR + 1][IBV_QPS_ERR + 1] = {
+	[IBV_QPS_RESET] = {
+		[IBV_QPS_RESET] = { true, 0, 0 },
+		[IBV_QPS_INIT] = { true, PORT | GUARDS, 0 },
+	},
+	[IBV_QPS_INIT] = {
+		TO_RESET_OR_ERROR,
+		[IBV_QPS_INIT] = { true, 0, PORT | GUARDS },
+		[IBV_QPS_RTR] = { true, ROUTE | RESPONDING,
+				  IBV_QP_PKEY_INDEX | GUARDS | IBV_QP_ALT_PATH },
+	},
+	[IBV_QPS_RTR] = {
+		TO_RESET_OR_ERROR,
+		[IBV_QPS_RTS] = { true, IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | RETRYING, WHILE_SENDING },
+	},
+	[IBV_QPS_RTS] = {
+		TO_RESET_OR_ERROR,
+		[IBV_QPS_RTS] = { true, 0, WHILE_SENDING },
+		[IBV_QPS_SQD] = { true, 0, IBV_QP_EN_SQD_ASYNC_NOTIFY },
+	},
+	[IBV_QPS_SQD] = {
+		TO_RESET_OR_ERROR,
+		[IBV_QPS_RTS] = { true, 0, WHILE_SENDING },
+		[IBV_QPS_SQD] = { true, 0, PORT | GUARDS | IBV_QP_AV | MIGRATION | RESPONDING |
+					   RETRYING | IBV_QP_TIMEOUT },
+	},
+	[IBV_QPS_SQE] = {
+		TO_RESET_OR_ERROR,
+		[IBV_QPS_RTS] = { true, 0, IBV_QP_CUR_STATE | GUARDS },
+	},
+	[IBV_QPS_ERR] = { TO_RESET_OR_ERROR },
+};
+
+#define FIELD(bit, member)                                                                         \
+	{                                                                                          \
+		bit, offsetof(struct ibv_qp_attr, member),                                         \
+			sizeof(((struct ibv_qp_attr *)NULL)->member)                               \
+	}
+
+static const struct {
+	int bit;
+	size_t offset;
+	size_t size;
+} fields[] = {
+	FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
+	FIELD(IBV_QP_AV, ah_attr),
+	FIELD(IBV_QP_DEST_QPN, dest_qp_num),
+	FIELD(IBV_QP_EN_SQD_ASYNC_NOTIFY, en_sqd_async_notify),
+	FIELD(IBV_QP_MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
+	FIELD(IBV_QP_MAX_QP_RD_ATOMIC, max_rd_atomic),
+	FIELD(IBV_QP_MIN_RNR_TIMER, min_rnr_timer),
+	FIELD(IBV_QP_PATH_MTU, path_mtu),
+	FIELD(IBV_QP_PKEY_INDEX, pkey_index),
+	FIELD(IBV_QP_PORT, port_num),
+	FIELD(IBV_QP_QKEY, qkey),
+	FIELD(IBV_QP_RETRY_CNT, retry_cnt),
+	FIELD(IBV_QP_RNR_RETRY, rnr_retry),
+	FIELD(IBV_QP_RQ_PSN, rq_psn),
+	FIELD(IBV_QP_SQ_PSN, sq_psn),
+	FIELD(IBV_QP_TIMEOUT, timeout),
+};
+
+static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mask)
+{
+	if ((unsigned int)to > IBV_QPS_ERR)
+		return EINVAL;
+
+	const struct move *move = &moves[qp->endpoint.qp.state][to];
+	int required = move->required & types[qp->type].has;
+	int optional = move->optional & types[qp->type].has;
+
+	if (mask & IBV_QP_RATE_LIMIT)
+		return EOPNOTSUPP;
+	if (!move->legal || (mask & required) != required ||
+	    mask & ~(required | optional | IBV_QP_STATE))
+		return EINVAL;
+	return mask & IBV_QP_ALT_PATH ? EOPNOTSUPP : 0;
+}
+
+static bool values_are_valid(const struct ibv_qp_attr *attr, int mask)
+{
+	return !(mask & IBV_QP_PORT && attr->port_num != PORT_NUMBER) && attr->pkey_index == 0 &&
+	       !(mask & IBV_QP_PATH_MTU &&
+		 (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) &&
+	       attr->dest_qp_num <= QPN_MASK && attr->timeout < 32 && attr->min_rnr_timer < 32 &&
+	       attr->max_rd_atomic <= MAX_RD_ATOMIC && attr->max_dest_rd_atomic <= MAX_RD_ATOMIC;
+}
+
+static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr)
+{
+	struct endpoint *endpoint = &qp->endpoint;
+	struct path path;
+	int error = path_from_address(&path, endpoint->engine, &attr->ah_attr);
+
+	if (!error && gid_is_multicast(&path.destination))
+		error = EINVAL;
+	if (!error)
+		error = endpoint_connect(endpoint, &path, attr->dest_qp_num);
+	if (error)
+		return error;
+	path_choose_port(&path, endpoint->qp.memory.qpn, attr->dest_qp_num);
+	endpoint->qp.attributes.path = path;
+	return 0;
+}
+
+/* Hardware keeps only as many bits of a count or a PSN as the specification gives it. */
+static void apply(struct queue_pair *qp, const struct ibv_qp_attr *attr)
+{
+	struct qp_attributes *attributes = &qp->endpoint.qp.attributes;
+
+	qp->attr = *attr;
+	*attributes = (struct qp_attributes){
+		.path = attributes->path,
+		.dest_qpn = attr->dest_qp_num,
+		.qkey = attr->qkey,
+		.mtu = attr->path_mtu ? UINT32_C(128) << attr->path_mtu : MAX_MTU,
+		.sq_psn = attr->sq_psn & PSN_MASK,
+		.rq_psn = attr->rq_psn & PSN_MASK,
+		.access = attr->qp_access_flags,
+		.timeout = attr->timeout,
+		.retry_count = attr->retry_cnt & 7,
+		.rnr_retry = attr->rnr_retry & 7,
+		.min_rnr_timer = attr->min_rnr_timer,
+		.max_rd_atomic = attr->max_rd_atomic,
+		.max_dest_rd_atomic = attr->max_dest_rd_atomic,
+		.notify_drained = attr->en_sqd_async_notify,
+	};
+}
+
+/* A refusal changes nothing. */
+static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int mask)
+{
+	struct endpoint *endpoint = &qp->endpoint;
+	enum ibv_qp_state from = endpoint->qp.state;
+	enum ibv_qp_state to = mask & IBV_QP_STATE ? given->qp_state : from;
+	struct ibv_qp_attr attr = qp->attr;
+	int error = check_move(qp, to, mask);
+
+	if (error)
+		return error;
+	if (endpoint->engine->failed && (to != IBV_QPS_ERR || endpoint->engine->inherited))
+		return EIO;
+	if (from != to)
+		attr.en_sqd_async_notify = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		if (mask & fields[i].bit)
+			memcpy((char *)&attr + fields[i].offset,
+			       (const char *)given + fields[i].offset, fields[i].size);
+	if (!values_are_valid(&attr, mask) ||
+	    (mask & IBV_QP_CUR_STATE && given->cur_qp_state != from) ||
+	    (mask & IBV_QP_PATH_MIG_STATE && given->path_mig_state != IBV_MIG_MIGRATED))
+		return EINVAL;
+	if (mask & IBV_QP_AV && (error = route(qp, &attr)))
+		return error;
+	/* Frames are processed while rocefab is asked for the route, and one may have been fatal.
+	 */
+	if (endpoint->qp.state != from)
+		return EINVAL;
+
+	apply(qp, to == IBV_QPS_RESET ? &(struct ibv_qp_attr){ 0 } : &attr);
+	if (to == IBV_QPS_RESET)
+		qp_forget_completions(qp);
+	endpoint_set_state(endpoint, to);
+	return 0;
+}
+
+int verb_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
+{
+	struct queue_pair *qp = qp_of(ibv);
+
+	engine_lock(qp->endpoint.engine);
+
+	int error = modify(qp, attr, mask & ~types[qp->type].ignores);
+
+	engine_unlock(qp->endpoint.engine);
+	if (error)
+		errno = error;
+	return error;
+}
+
+/* Everything is filled in, whatever the mask. */
+int verb_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
+		  struct ibv_qp_init_attr *init_attr)
+{
+	struct queue_pair *qp = qp_of(ibv);
+	const struct qp *transport = &qp->endpoint.qp;
+
+	(void)mask;
+	engine_lock(qp->endpoint.engine);
+	*attr = qp->attr;
+	attr->qp_state = attr->cur_qp_state = transport->state;
+	attr->sq_draining = transport->requester.draining;
+	attr->sq_psn = (attr->sq_psn + (uint32_t)transport->requester.sent_sequence) & PSN_MASK;
+	attr->rq_psn = (attr->rq_psn + (uint32_t)transport->responder.expected_sequence) & PSN_MASK;
+	attr->retry_cnt = transport->attributes.retry_count;
+	attr->rnr_retry = transport->attributes.rnr_retry;
+	engine_unlock(qp->endpoint.engine);
+
+	if (qp->type == IBV_QPT_UD)
+		attr->path_mtu = IBV_MTU_4096;
+	attr->cap = qp->cap;
+	*init_attr = (struct ibv_qp_init_attr){
+		.qp_context = ibv->qp_context,
+		.send_cq = ibv->send_cq,
+		.recv_cq = ibv->recv_cq,
+		.srq = ibv->srq,
+		.cap = qp->cap,
+		.qp_type = qp->type,
+		.sq_sig_all = transport->signal_all,
+	};
+	return 0;
+}

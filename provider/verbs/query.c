@@ -1,0 +1,153 @@
+/* What the device and its port say of themselves. */
+#include <endian.h>
+#include <string.h>
+
+#include "provider/verbs/verbs.h"
+#include "wire/link/clock.h"
+
+enum {
+	VENDOR_ID = 0x0052fa,
+	PART_ID = 1,
+	PHYSICAL_LINK_UP = 5,
+
+	ODP_TWO_SIDED = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
+	ODP_EVERYTHING = ODP_TWO_SIDED | IBV_ODP_SUPPORT_WRITE | IBV_ODP_SUPPORT_READ |
+			 IBV_ODP_SUPPORT_ATOMIC,
+};
+
+/* Bits of device_cap_flags_ex that only newer headers name. */
+#define DEVICE_FLUSH_GLOBAL (UINT64_C(1) << 38)
+#define DEVICE_ATOMIC_WRITE (UINT64_C(1) << 40)
+
+static const struct ibv_device_attr_ex device_attributes = {
+	.orig_attr = {
+		.fw_ver = "1.0.0",
+		.max_mr_size = MAX_MR_BYTES,
+		.page_size_cap = ~UINT64_C(0xfff),
+		.vendor_id = VENDOR_ID,
+		.vendor_part_id = PART_ID,
+		.max_qp = MAX_QPS,
+		.max_qp_wr = MAX_QUEUE_DEPTH,
+		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
+				    IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
+				    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_XRC,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
+		.max_cq = MAX_CQS,
+		.max_cqe = MAX_CQ_DEPTH,
+		.max_mr = MAX_MRS,
+		.max_pd = MAX_PDS,
+		.max_qp_rd_atom = MAX_RD_ATOMIC,
+		.max_res_rd_atom = MAX_RD_ATOMIC * MAX_QPS,
+		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.max_mw = MAX_MWS,
+		.max_mcast_grp = MAX_MEMBERSHIPS,
+		.max_mcast_qp_attach = MAX_MEMBERSHIPS,
+		.max_total_mcast_qp_attach = MAX_MEMBERSHIPS,
+		.max_ah = MAX_AHS,
+		.max_srq = MAX_SRQS,
+		.max_srq_wr = MAX_QUEUE_DEPTH,
+		.max_srq_sge = MAX_SGE,
+		.max_pkeys = 1,
+		.local_ca_ack_delay = 15,
+		.phys_port_cnt = 1,
+	},
+	.odp_caps = {
+		.general_caps = IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT,
+		.per_transport_caps = {
+			.rc_odp_caps = ODP_EVERYTHING,
+			.uc_odp_caps = ODP_TWO_SIDED | IBV_ODP_SUPPORT_WRITE,
+			.ud_odp_caps = ODP_TWO_SIDED,
+		},
+	},
+	.xrc_odp_caps = ODP_EVERYTHING & ~IBV_ODP_SUPPORT_RECV,
+	.completion_timestamp_mask = UINT64_MAX,
+	.hca_core_clock = NS_PER_S / 1000, /* in kHz: it counts nanoseconds */
+	.max_dm_size = MAX_DM_BYTES,
+	.phys_port_cnt_ex = 1,
+};
+
+int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
+			 struct ibv_device_attr_ex *attr, size_t attr_size)
+{
+	struct ibv_device_attr_ex all = device_attributes;
+
+	if ((input && input->comp_mask) || attr_size < sizeof(all.orig_attr))
+		return EINVAL;
+	all.orig_attr.node_guid = htobe64(context_of(context)->engine->host.guid);
+	all.orig_attr.sys_image_guid = all.orig_attr.node_guid;
+	all.device_cap_flags_ex = all.orig_attr.device_cap_flags |
+				  (abi_has_flush() ? DEVICE_FLUSH_GLOBAL : 0) |
+				  (abi_has_atomic_write() ? DEVICE_ATOMIC_WRITE : 0);
+	memset(attr, 0, attr_size);
+	memcpy(attr, &all, MIN(attr_size, sizeof(all)));
+	return 0;
+}
+
+/* The slowest standard speed that is enough. A link with no limit shows as 100 Gb/s. */
+static void describe_speed(uint64_t rate_bps, struct ibv_port_attr *attr)
+{
+	enum {
+		X1 = 1,
+		X4 = 2,
+		SDR = 1,
+		QDR = 4,
+		EDR = 32,
+		HDR = 64,
+		NDR = 128
+	};
+	static const struct {
+		uint64_t mbps;
+		uint8_t width;
+		uint8_t speed;
+	} speeds[] = {
+		{ 2500, X1, SDR },  { 10000, X1, QDR },	 { 25000, X1, EDR },  { 40000, X4, QDR },
+		{ 50000, X1, HDR }, { 100000, X4, EDR }, { 200000, X4, HDR }, { 400000, X4, NDR },
+	};
+	uint64_t mbps = rate_bps ? rate_bps / 1000000 : 100000;
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(speeds) && speeds[i].mbps < mbps)
+		i++;
+	attr->active_width = speeds[i].width;
+	attr->active_speed = speeds[i].speed;
+}
+
+int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
+{
+	struct engine *engine = context_of(context)->engine;
+	struct ibv_port_attr all = {
+		.state = IBV_PORT_ACTIVE,
+		.max_mtu = IBV_MTU_4096,
+		.active_mtu = IBV_MTU_4096,
+		.gid_tbl_len = GID_TABLE_LENGTH,
+		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
+		.max_msg_sz = MAX_MESSAGE_BYTES,
+		.pkey_tbl_len = 1,
+		.max_vl_num = 1,
+		.phys_state = PHYSICAL_LINK_UP,
+		.link_layer = IBV_LINK_LAYER_ETHERNET,
+		.flags = IBV_QPF_GRH_REQUIRED,
+	};
+
+	if (port != PORT_NUMBER)
+		return EINVAL;
+	describe_speed(engine->host.rate_bps, &all);
+	/* Later members depend on the release, and libibverbs has cleared them. */
+	memcpy(attr, &all, offsetof(struct ibv_port_attr, port_cap_flags2));
+	return 0;
+}
+
+/* The clock of completion timestamps. */
+int verb_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	(void)context;
+	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
+		return EINVAL;
+	/* As on mlx5, the whole count is in tv_nsec. */
+	if (values->comp_mask)
+		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_ns(CLOCK_MONOTONIC) };
+	return 0;
+}

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "provider/verbs/cq.h"
+#include "provider/verbs/xrcd.h"
+
+struct srq {
+	struct ibv_srq ibv;
+	struct object object;
+	struct allocation allocation;
+	struct recv_queue queue;
+	uint32_t async_events;
+
+	/* XRC only. */
+	struct xrc_domain *domain;
+	struct cq *cq;
+	uint32_t number;
+};
+
+static inline struct srq *srq_of(struct ibv_srq *ibv)
+{
+	return container_of(ibv, struct srq, ibv);
+}
+
+/* Posts a list of receives to any queue, and needs the lock. Returns 0 or an errno. */
+int receives_post(struct engine *engine, struct recv_queue *queue, struct ibv_recv_wr *wr,
+		  struct ibv_recv_wr **bad_wr);
