@@ -62,7 +62,7 @@ static struct process_tree read_all(void)
 
 /* Moves the children of `pid` to just after the `ordered` first entries; returns the new count. */
 static size_t gather_children(struct process_tree *all, size_t ordered, pid_t pid,
-			      const struct process_entry *above)
+			      struct process_entry *above)
 {
 	for (size_t i = ordered; i < all->count; i++) {
 		struct process_entry child = all->entries[i];
