@@ -129,3 +129,68 @@ drop_privileges() {
 	PATH=$scratch/build:/usr/local/bin:/usr/bin:/bin
 	as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups env HOME="$scratch")
 }
+
+# expect_pair STATUS COMMAND [OPTION...]
+# Runs COMMAND as the server on h1 and `COMMAND h1` as its client, with statistics in stats.json.
+expect_pair() {
+	expect "$1" rocefab pair --stats stats.json "${@:3}" "$2" "$2 h1"
+}
+
+# expect_transfer 'SCENARIO [SETTINGS]' [OPTION...]: tests/programs/transfer succeeds on both sides.
+expect_transfer() {
+	expect_pair 0 "transfer $1 --port $(free_port)" "${@:2}"
+}
+
+# start_held_transfer 'SCENARIO [SETTINGS]' [OPTION...]
+# Starts the two sides, and returns when they are connected and the client is about to post. It does
+# so once the file client.held is removed. Sets $pid to rocefab's and $server to the server's.
+start_held_transfer() {
+	local command
+	command="transfer $1 --port $(free_port)"
+	start rocefab pair --stats stats.json "${@:2}" "echo \$\$ >server.pid && exec $command" \
+		"$command --hold client.held h1" >output 2>&1
+	eventually test -s client.held
+	# shellcheck disable=SC2034 # for the caller
+	server=$(<server.pid)
+}
+
+# is_stopped PID: every thread of the process has stopped.
+is_stopped() {
+	! grep -qs '^State:[[:space:]]*[^T[:space:]]' "/proc/$1"/task/*/status
+}
+
+# assert_path direct|switched: every queue pair in stats.json took that path.
+assert_path() {
+	assert_stats stats.json "[.queue_pairs[].path] | unique == [\"$1\"]"
+}
+
+# stats.json shows traffic, and no loss, retry or discard of any kind.
+assert_undisturbed() {
+	assert_stats stats.json '.totals.frames > 0' '.totals.drops == 0' \
+		'.totals.retransmitted_packets == 0' \
+		'[.hosts[] | .local_ack_timeout_err + .out_of_sequence + .duplicate_request] | add == 0' \
+		'.totals.frames == ([.hosts[].rx_packets] | add)'
+}
+
+# stats.json shows loss and recovery from it, and accounts for every frame.
+assert_recovered() {
+	assert_stats stats.json '.drops.loss > 0' '.totals.drops == .drops.loss' \
+		'.totals.retransmitted_packets > 0' 'all(.queue_pairs[]; .error == null)' \
+		'.totals.frames == .totals.drops + ([.hosts[].rx_packets] | add)'
+}
+
+# No process of this test's runs is left, and no folder.
+assert_nothing_left() {
+	assert_equal "$(grep -lsz "^ROCEFAB_DIR=$TMPDIR/" /proc/[0-9]*/environ)" '' &&
+		assert_equal "$(ls -A "$TMPDIR")" ''
+}
+
+# fields CAPTURE FILTER FIELD...: prints those fields of each matching frame, as tshark reads them.
+fields() {
+	local capture=$1 filter=$2 field arguments=()
+	for field in "${@:3}"; do
+		arguments+=(-e "$field")
+	done
+	tshark -n -r "$capture" -Y "$filter" -T fields "${arguments[@]}" 2>"$scratch/.tshark" ||
+		fail "$(<"$scratch/.tshark")"
+}

@@ -1,0 +1,34 @@
+#!/usr/bin/env bats
+# Promise 7: the device does no harm to the process that uses it.
+
+load helpers
+
+setup() {
+	common_setup
+	drop_privileges
+}
+
+@test "it installs no handler, changes no mask and takes no signal" {
+	expect_transfer 'signals --rounds 2'
+	assert_undisturbed
+}
+
+@test "its descriptors outlive neither an exec nor the device" {
+	expect_transfer 'descriptors --rounds 2'
+	assert_path direct
+}
+
+@test "a forked child cannot use or spoil its parent's objects, and can make its own" {
+	local network
+	for network in '--delay=0' '--delay=10us'; do
+		expect_transfer 'fork --rounds 2' "$network"
+		assert_equal "$(grep -c 'are right' <<<"$output")" 4
+		assert_undisturbed
+	done
+}
+
+@test "the provider cannot exit, abort or install a handler" {
+	nm --dynamic --undefined-only --format=just-symbols "$BUILD/librocefab-provider.so" >imports
+	grep -q '^pthread_create@' imports
+	assert_equal "$(grep -E '^(_?exit|abort|v?errx?|__assert_fail|signal|sigaction)@' imports)" ''
+}

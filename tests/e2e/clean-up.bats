@@ -1,0 +1,93 @@
+#!/usr/bin/env bats
+# However a run ends, it leaves whole output files and nothing else.
+
+load helpers
+
+setup() {
+	common_setup
+	drop_privileges
+}
+
+# Prints the inodes of the sockets that this test's runs hold.
+run_sockets() {
+	local process
+	for process in $(pgrep -f "^rocefab .*$scratch") \
+		$(grep -lsz "^ROCEFAB_DIR=$TMPDIR/" /proc/[0-9]*/environ | cut -d/ -f3); do
+		readlink "/proc/$process"/fd/* | sed -n 's/^socket:\[\(.*\)]$/\1/p'
+	done
+}
+
+has_traffic() {
+	[[ -e out.pcap ]] && (($(stat -c %s out.pcap) > 100000))
+}
+
+# interrupt SUBCOMMAND OPERANDS: types Ctrl-C at a terminal in the middle of its traffic.
+interrupt() {
+	local sockets keyboard
+	mkfifo keys
+	exec {keyboard}<>keys
+	start env SHELL=/bin/sh sh -c 'exec script -qec "$0" /dev/null <keys >screen' \
+		"exec rocefab $1 --rate 100Mbps --loss 1% --pcap $scratch/out.pcap --stats stats.json $2"
+	eventually has_traffic
+	sockets=$(run_sockets)
+	grep -qwF "$sockets" /proc/net/udp
+	printf '\003' >&"$keyboard"
+	expect_exit 130 "$pid"
+
+	assert_nothing_left
+	assert_equal "$(grep -wF "$sockets" /proc/net/{udp,tcp,unix})" ''
+	fields out.pcap infiniband frame.number >frames
+	assert_stats stats.json ".totals.frames == $(wc -l <frames)" '.totals.frames > 0'
+}
+
+@test "Ctrl-C on pair" {
+	local command
+	command="transfer mix --rounds 1000000 --port $(free_port)"
+	interrupt pair "'$command' '$command h1'"
+}
+
+@test "Ctrl-C on run" {
+	local command
+	command="transfer mix --rounds 1000000 --port $(free_port)"
+	interrupt run "-- sh -c '$command & rocefab wait h1; exec rocefab exec h2 -- $command h1'"
+}
+
+@test "daemons, stopped processes and those that ignore SIGTERM all end with the run" {
+	expect 0 rocefab run -- sh -c '
+		setsid --fork sh -c "touch daemon; exec sleep 100"
+		sh -c "trap \"\" TERM; touch deaf; exec sleep 100" &
+		sleep 100 & kill -STOP $!
+		until test -e daemon -a -e deaf; do sleep 0.01; done'
+	assert_equal "$errors" ''
+	assert_nothing_left
+}
+
+@test "a reader of rocefab's output is not part of the run" {
+	expect 0 bash -c 'exec rocefab run -- echo hello > >(cat; touch finished)'
+	eventually test -e finished
+}
+
+@test "the counters of a program that never closed its device are in the statistics" {
+	local command
+	command="transfer last-ack --port $(free_port)"
+	expect 0 rocefab pair --stats stats.json "$command" "$command h1"
+	assert_path direct
+	assert_stats stats.json '.hosts.h2.tx_packets == 1' '.hosts.h1.rx_packets == 1'
+}
+
+@test "if rocefab is killed, its programs get a fatal event and flushed completions" {
+	local command network
+	for network in '--delay=0' '--delay=10us'; do
+		command="transfer orphan --port $(free_port)"
+		start rocefab pair "$network" "exec timeout $TIME_LIMIT $command >server 2>&1" \
+			"exec timeout $TIME_LIMIT $command --hold held h1 >client 2>&1"
+		eventually test -s held
+		rm held
+		kill -KILL "$pid"
+		expect_exit 137 "$pid"
+		eventually test -s server -a -s client
+		assert_equal "$(tail -n1 server)" 'the device failed, and all was flushed'
+		assert_equal "$(tail -n1 client)" 'the device failed, and all was flushed'
+		rm server client
+	done
+}

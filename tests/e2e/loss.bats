@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# Promise 3: a frame is lost only where the topology says, and is then counted.
+
+load helpers
+
+setup() {
+	common_setup
+	drop_privileges
+}
+
+@test "small socket buffers drop nothing on the direct path" {
+	local size
+	for size in 32KiB 208KiB; do
+		expect_pair 0 "ib_write_bw -F -b -q 4 -n 500 -p $(free_port)" --socket-buffer $size
+		assert_path direct
+		assert_undisturbed
+	done
+}
+
+@test "small socket buffers drop nothing on the switched path" {
+	local size
+	for size in 32KiB 208KiB; do
+		expect_pair 0 "ib_write_bw -F -b -q 4 -n 200 -p $(free_port)" --socket-buffer $size \
+			--delay 1us
+		assert_path switched
+		assert_undisturbed
+	done
+}
+
+@test "small socket buffers drop nothing of many small frames" {
+	expect_transfer 'mix --size 8 --qps 16 --depth 256 --rounds 3' --socket-buffer 32KiB
+	assert_undisturbed
+	expect_transfer 'mix --size 8 --qps 16 --depth 256 --rounds 3' --socket-buffer 32KiB --delay 1us
+	assert_undisturbed
+}
+
+# The last of the 64 waits for longer than its ACK timeout before a message of its own is through.
+@test "64 queue pairs that share 500 Mb/s both ways have no timeout" {
+	expect_pair 0 "ib_write_bw -F -b -q 64 -n 20 -t 20 -p $(free_port)" --rate 500Mbps
+	assert_undisturbed
+}
+
+@test "a loss costs about one round trip of frames, not the whole window" {
+	expect_pair 0 "ib_write_bw -F -n 300 -p $(free_port)" --rate 100Mbps --loss 1%
+	assert_recovered
+	assert_stats stats.json '.totals.retransmitted_packets < 5 * .totals.drops'
+}
+
+@test "jitter never reorders" {
+	expect_transfer 'mix --qps 2' --hosts 2 --rate 10Gbps --delay 100us --jitter 100us
+	assert_path switched
+	assert_undisturbed
+}
+
+@test "traffic within one host meets its link's loss, and crosses no other link" {
+	local command
+	command="transfer mix --port $(free_port)"
+	expect 0 rocefab run --hosts 2 --loss 2% --stats stats.json -- \
+		sh -ec "$command & rocefab wait h1; $command h1; wait \$!"
+	assert_recovered
+	assert_stats stats.json '.hosts.h1.tx_packets == .totals.frames' \
+		'.links[0].frames == .totals.frames' '.links[1].frames == 0'
+}
+
+@test "a link that loses everything gives retry-exceeded after eight tries" {
+	expect_pair 1 "transfer mix --operation write --size 8 --depth 1 --port $(free_port)" --loss 100%
+	assert_contains "$errors" 'transport retry counter exceeded'
+	assert_stats stats.json '.totals.frames == 8' '.drops.loss == 8' \
+		'.hosts.h2.req_transport_retries_exceeded == 1'
+}

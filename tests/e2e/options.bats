@@ -1,0 +1,103 @@
+#!/usr/bin/env bats
+# Mistakes on the command line and in topology files. Each is named, and nothing starts.
+
+load helpers
+
+setup() {
+	common_setup
+	drop_privileges
+}
+
+# refused CAUSE OPTION...
+refused() {
+	expect 125 rocefab run "${@:2}" -- touch started
+	assert_contains "$errors" "$1"
+	assert_equal "$output" ''
+	[[ ! -e started ]]
+	assert_nothing_left
+}
+
+@test "an unknown option or subcommand gets a suggestion" {
+	refused 'unknown option --los; did you mean --loss?' --los 1%
+	refused 'unknown option -loss; did you mean --loss?' -loss 1%
+	refused '--timeout is not an option of this subcommand' --timeout 1s
+	expect 125 rocefab piar
+	assert_contains "$errors" "unknown subcommand 'piar'; did you mean 'pair'?"
+}
+
+@test "a bad value names its option" {
+	refused '--loss' --loss 150%
+	refused '--delay' --delay 50
+	assert_contains "$errors" us
+	refused '--rate' --rate 100MB/s
+	refused '--seed many' --seed many
+	refused '--hosts 0' --hosts 0
+	refused '--hosts 99999999999' --hosts 99999999999
+	refused '--link pigeon' --link pigeon
+	refused 'must be from 32KiB to 1GiB' --socket-buffer 1KiB
+	refused "no host is named 'h3'" --host h3
+	refused '--pcap needs a value' --pcap --stats stats.json
+	refused '--spare-acks takes no value' --spare-acks=no
+	refused 'choose one' --hosts 3 -t topologies/lossy.yaml
+}
+
+@test "missing and surplus operands are refused with the usage" {
+	expect 125 rocefab run --
+	assert_contains "$errors" 'no COMMAND to run'
+	expect 125 rocefab pair true
+	assert_contains "$errors" "Usage: rocefab pair [OPTIONS] 'SERVER' 'CLIENT'"
+	expect 125 rocefab pair true ib_send_bw h1
+	assert_contains "$errors" "too many arguments, from 'h1' on"
+	expect 125 rocefab
+	assert_contains "$errors" 'Usage: rocefab SUBCOMMAND'
+}
+
+@test "an output file that cannot be written, or would overwrite another, costs no run" {
+	refused 'cannot write the capture missing/out.pcap' --pcap missing/out.pcap
+	refused 'cannot write the statistics missing/stats.json' --stats missing/stats.json
+	refused '--stats would overwrite the file of --pcap' --pcap out --stats out
+	refused '--stats would overwrite the file of --topology' \
+		-t topologies/lossy.yaml --stats ./topologies/lossy.yaml
+	cmp topologies/lossy.yaml "$ROOT/topologies/lossy.yaml"
+}
+
+@test "a bad topology gives FILE:LINE and the cause" {
+	printf '%s\n' 'hosts: [h1, h2]' 'links:' '  - endpoints: [h1, h2]' '    dealy: 5us' >bad.yaml
+	refused "did you mean 'delay'?" -t bad.yaml --stats stats.json
+	[[ $errors == "bad.yaml:4: unknown key 'dealy'"* && ! -e stats.json ]]
+	expect 125 rocefab pair -t bad.yaml 'touch started' true
+	[[ $errors == bad.yaml:4:* && ! -e started ]]
+	expect 2 rocefab check bad.yaml
+	[[ $errors == bad.yaml:4:* ]]
+	expect 2 rocefab check missing.yaml
+	assert_contains "$errors" 'missing.yaml'
+}
+
+@test "check summarises every example" {
+	local file
+	for file in topologies/*.yaml; do
+		expect 0 rocefab check "$file"
+		assert_contains "$output" 'hosts'
+	done
+}
+
+@test "options override the file" {
+	expect 0 rocefab run -t topologies/lossy.yaml --stats stats.json -- true
+	assert_stats stats.json '.schema == 1' '.seed == 7' '.totals.frames == 0'
+	expect 0 rocefab run -t topologies/lossy.yaml --seed=9 --stats stats.json -- true
+	assert_stats stats.json '.seed == 9'
+}
+
+@test "every subcommand has help, and the manual names all that the help does" {
+	local name option
+	expect 0 rocefab --help
+	local names=$output
+	for name in run pair exec wait check; do
+		assert_contains "$names" "  $name "
+		expect 0 rocefab "$name" --help
+		assert_contains "$output" "Usage: rocefab $name "
+		while read -r option; do
+			grep -q -e "$option" "$ROOT/docs/command-line.md" || fail "no manual for $option"
+		done < <(grep -oE '^ +(-., )?--[a-z-]+' <<<"$output" | grep -oE -e '--.*')
+	done
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# rocefab pair: when the client starts, when the server ends, and whose status counts.
+
+load helpers
+
+setup() {
+	common_setup
+	drop_privileges
+}
+
+@test "the server runs on the first host and the client on the last, with both outputs" {
+	local port
+	port=$(free_port)
+	expect 0 rocefab pair --hosts 3 "echo \$ROCEFAB_HOST; listener $port" \
+		"echo \$ROCEFAB_HOST >&2; listener $port h1"
+	assert_equal "$output" $'h1\nfrom 127.47.0.3'
+	assert_equal "$errors" h3
+}
+
+@test "the client waits for a slow server, and is its first connection" {
+	local port
+	port=$(free_port)
+	expect 0 rocefab pair "sleep 0.3; listener $port" "listener $port h1"
+	assert_equal "$output" 'from 127.47.0.2'
+}
+
+@test "an rdma_cm listener starts the client" {
+	expect 0 rocefab pair 'cd $ROCEFAB_DIR; mkdir -p listeners/h1; sleep 0.2; touch listeners/h1/7174' \
+		'ls $ROCEFAB_DIR/listeners/h1'
+	assert_equal "$output" 7174
+}
+
+@test "a listener on another host, or in another run, does not start the client" {
+	local port
+	port=$(free_port)
+	start rocefab run -- sh -c "listener $port & rocefab wait h1 && touch listening; wait"
+	eventually test -e listening
+	expect 125 rocefab pair \
+		"rocefab exec h2 -- listener $(free_port) & rocefab wait h2; sleep 0.2" 'touch started'
+	[[ ! -e started ]]
+}
+
+@test "a server that exits without listening fails the pair" {
+	expect 125 rocefab pair true 'touch started'
+	assert_equal "$errors" 'rocefab: SERVER exited with status 0 without listening on h1'
+	expect 127 rocefab pair no-such-command 'touch started'
+	[[ ! -e started ]]
+}
+
+@test "the status is the client's if that is not 0, else the server's" {
+	local port
+	port=$(free_port)
+	expect 4 rocefab pair "listener $port; exit 3" "listener $port h1; exit 4"
+	expect 3 rocefab pair "listener $port; sleep 0.2; exit 3" "listener $port h1"
+	expect 138 rocefab pair "listener $port; kill -USR1 \$\$" "listener $port h1"
+}
+
+@test "a server that stays is ended, and does not count" {
+	expect 0 rocefab pair "trap 'echo ended; exit 9' TERM; listener $(free_port) & wait" true
+	assert_equal "$output" ended
+	assert_nothing_left
+}
+
+@test "each side leads a process group, and only the client reads standard input" {
+	local port leads='test $(ps -o pgid= $$) = $$'
+	port=$(free_port)
+	expect 0 rocefab pair "$leads && sed s/^/server:/ && listener $port >/dev/null" \
+		"$leads && sed s/^/client:/ && listener $port h1" <<<input
+	assert_equal "$output" client:input
+}
+
+@test "a signal reaches both sides" {
+	start rocefab pair "trap 'touch server' TERM; listener $(free_port) & wait" \
+		"trap 'touch client' TERM; sleep 100 & touch ready; wait"
+	eventually test -e ready
+	kill "$pid"
+	expect_exit 143 "$pid"
+	[[ -e server && -e client ]]
+	assert_nothing_left
+}
