@@ -2,6 +2,7 @@
 #pragma once
 
 #include "provider/engine/engine.h"
+#include "wire/link/device.h"
 
 enum {
 	PORT_NUMBER = 1,
@@ -19,10 +20,6 @@ enum {
 	MAX_MRS = 1 << 18,
 	MAX_MWS = 1 << 17,
 	MAX_DM_BYTES = 256 << 10,
-
-	MAX_QUEUE_DEPTH = 1 << 15,
-	MAX_CQ_DEPTH = (1 << 22) - 1,
-	MAX_INLINE_BYTES = 512,
 };
 
 /* The user half of a 48-bit address space. */

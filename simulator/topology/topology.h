@@ -1,32 +1,31 @@
 /*
  * The checked model of a network. Whoever holds a topology may rely on these rules: names and
- * addresses are unique, each host has exactly one link, and every host can reach every other.
+ * addresses are unique, each NIC has exactly one link, and every host can reach every other through
+ * some pair of their NICs.
  */
 #pragma once
 
 #include <netinet/in.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
+
+#include "simulator/topology/script.h"
+#include "simulator/topology/settings.h"
 
 #define TOPOLOGY_MAX_HOSTS	 32768u
 #define TOPOLOGY_MAX_SWITCHES	 8192u
 #define TOPOLOGY_MAX_LINKS	 100000u
 #define TOPOLOGY_MAX_NAME_LENGTH 63u /* one DNS label */
 
-/* What one direction of a link does to frames. All zeros is a perfect cable. */
-struct impairments {
-	uint64_t rate_bps; /* 0 is unlimited */
-	uint64_t delay_ps;
-	uint64_t jitter_ps; /* the delay varies evenly by this much either way, never below 0 */
-	double loss;	    /* 0 to 1, for each frame independently */
-	bool spare_acks;    /* loss leaves ACKs and NAKs alone */
-};
-
+/* A switch or a NIC. A host has a NIC, and so a device, for each of its links, in their order. */
 struct topology_node {
-	char *name;
+	char *name; /* a NIC has its host's */
+	struct switch_settings switching;
 
-	/* Hosts only. */
+	/* NICs only. */
+	uint32_t host;	   /* the node of its host's first NIC */
+	uint32_t device;   /* its number within the host, from 0 */
+	uint32_t next_nic; /* of the same host; 0 after the last */
+	struct host_settings settings;
 	struct in_addr ipv4;
 	struct in6_addr ipv6;
 	uint8_t mac[6];
@@ -38,13 +37,35 @@ struct topology_link {
 	struct impairments from[2]; /* from[i] acts on the frames that ends[i] sends */
 };
 
+/* At switch `at`, frames for any NIC of host `to` leave by `link`, if that is up. */
+struct static_route {
+	uint32_t at;
+	uint32_t to;
+	uint32_t link;
+};
+
 struct topology {
 	uint64_t seed;
-	struct topology_node *nodes; /* the hosts in the file's order, then the switches */
+	uint64_t slowdown; /* at least 1. Rates and times in the model are not yet scaled by it */
+	struct cm_settings cm;
+
+	/* Each host's first NIC, in the file's order; then the further NICs; then the switches. */
+	struct topology_node *nodes;
 	uint32_t host_count;
+	uint32_t nic_count;
 	uint32_t node_count;
 	struct topology_link *links;
 	uint32_t link_count;
+	struct static_route *routes;
+	uint32_t route_count;
+
+	struct flow_spec *flows; /* in the file's order, with each pattern expanded in its place */
+	uint32_t flow_count;
+	struct fault *faults;
+	uint32_t fault_count;
+	struct scripted_event *events; /* in the file's order */
+	uint32_t event_count;
+
 	void *nodes_by_name; /* a tsearch(3) tree */
 };
 
@@ -67,7 +88,7 @@ bool topology_set_all_links(struct topology *topology, const char *key, const ch
 /* The host of that name, in any letter case, or NULL. */
 const struct topology_node *topology_find_host(const struct topology *topology, const char *name);
 
-/* True if no link has an impairment, so that there is nothing to simulate. */
+/* True if there is nothing to simulate: no impairment, limit, flow, frame fault or event. */
 bool topology_is_perfect(const struct topology *topology);
 
 /* Prints a summary for people, which fits a screen or two whatever the topology's size. */

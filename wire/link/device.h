@@ -1,0 +1,72 @@
+/* What a topology says of a host's device, as rocefab hands it to each process on that host. */
+#pragma once
+
+#include "wire/base/base.h"
+#include "wire/transport/verbs.h"
+
+enum {
+	MAX_DEVICES = 8,
+	DEVICE_NAME_BYTES = 64,
+	MAX_VERB_FAULTS = 64, /* on one host */
+
+	MAX_QUEUE_DEPTH = 1 << 15,
+	MAX_CQ_DEPTH = (1 << 22) - 1,
+	MAX_INLINE_BYTES = 512,
+};
+
+/* A profile can only lower a limit, or take a feature away. */
+struct device_profile {
+	uint32_t mtu;
+	uint32_t max_inline;
+	uint32_t max_sge;
+	uint32_t max_queue_depth;
+	uint32_t max_cq_depth;
+	uint32_t max_rd_atomic;
+	uint64_t max_pinned_bytes; /* of a process's regions that are not on demand; 0 is unlimited
+				    */
+	bool atomics;
+	bool odp;
+};
+
+#define FULL_DEVICE_PROFILE                                                                        \
+	((struct device_profile){ 4096, MAX_INLINE_BYTES, MAX_SGE, MAX_QUEUE_DEPTH, MAX_CQ_DEPTH,  \
+				  MAX_RD_ATOMIC, 0, true, true })
+
+/* Which of a rule's matches it acts on. They count from 1. With nothing set, it acts on all. */
+struct schedule {
+	uint64_t nth;	    /* that one alone; or with `every`, the first */
+	uint64_t every;	    /* each one that is this many after the last */
+	uint64_t times;	    /* at most this many in all; 0 is unlimited */
+	double probability; /* of acting on one that the rest allow; 1 if not given */
+};
+
+/* The verbs that a fault can name, as libibverbs does without "ibv_". Each covers its _ex form. */
+#define FOR_EACH_VERB(X)                                                                           \
+	X(open_device)                                                                             \
+	X(query_device) X(query_port) X(alloc_pd) X(dealloc_pd) X(reg_mr) X(rereg_mr) X(dereg_mr)  \
+		X(alloc_mw) X(alloc_dm) X(create_ah) X(destroy_ah) X(create_comp_channel)          \
+			X(create_cq) X(resize_cq) X(destroy_cq) X(poll_cq) X(req_notify_cq)        \
+				X(create_srq) X(modify_srq) X(destroy_srq) X(post_srq_recv)        \
+					X(create_qp) X(modify_qp) X(query_qp) X(destroy_qp)        \
+						X(attach_mcast) X(post_send) X(post_recv)
+
+enum verb {
+#define NAME(verb) VERB_##verb,
+	FOR_EACH_VERB(NAME)
+#undef NAME
+	VERB_COUNT
+};
+
+enum verb_action {
+	VERB_FAILS,	/* with the errno in `code` */
+	VERB_COMPLETES, /* post_send alone, counting requests: with the ibv_wc_status in `code` */
+	VERB_KILLS_QP,	/* post_send, post_recv or modify_qp: its queue pair goes fatal */
+	VERB_KILLS_DEVICE, /* for the calling process */
+};
+
+struct verb_fault {
+	enum verb verb;
+	struct schedule schedule;
+	enum verb_action action;
+	int code;
+};
