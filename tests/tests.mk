@@ -3,10 +3,13 @@
 # make test-verbs   tests/verbs: Criterion, against libibverbs, inside a run
 # make test-e2e     tests/e2e: bats, against the built program (E2E=FILE for one file)
 #
+# make test-compat  one build under each of RDMA_CORE_RELEASES; needs micromamba
+#
 # tests/programs/NAME.c, or the folder tests/programs/NAME, becomes build/tests/NAME.
 
 TEST_TIMEOUT_S ?= 120
 E2E ?= tests/e2e
+RDMA_CORE_RELEASES ?= 44 53 57 60 63 65
 
 UNIT := $(call objects,tests/unit)
 VERBS := $(call objects,tests/verbs)
@@ -14,7 +17,7 @@ PROGRAM_NAMES := $(sort $(basename $(notdir $(wildcard tests/programs/*.c) \
 	$(patsubst %/,%,$(dir $(wildcard tests/programs/*/*.c))))))
 PROGRAMS := $(addprefix $(BUILD)/tests/,$(PROGRAM_NAMES))
 
-.PHONY: test test-build test-unit test-verbs test-e2e
+.PHONY: test test-build test-unit test-verbs test-e2e test-compat
 
 test:
 	@tests/setup.sh test
@@ -33,6 +36,9 @@ test-verbs: $(BUILD)/tests/verbs all
 
 test-e2e: all $(PROGRAMS)
 	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)
+
+test-compat: all $(BUILD)/tests/verbs $(BUILD)/tests/load_verbs
+	tests/compat.sh $(BUILD) $(RDMA_CORE_RELEASES)
 
 # Tests gain nothing from it, and would link more slowly.
 $(BUILD)/obj/tests/%.o: LTO :=

@@ -125,6 +125,11 @@ const struct host_record *host_by_socket_address(const struct sockaddr *address,
 	return NULL;
 }
 
+struct in6_addr host_mapped_ipv4(const struct host_record *host)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), host->ipv4.s_addr } };
+}
+
 unsigned int host_speed_mbps(const struct host_record *host)
 {
 	return host->rate_bps ? (unsigned int)howmany(host->rate_bps, 1000000)

@@ -15,5 +15,7 @@ const struct host_record *host_by_name(const char *name);
 const struct host_record *host_by_address(int family, const void *address);
 const struct host_record *host_by_socket_address(const struct sockaddr *address, socklen_t length);
 
+struct in6_addr host_mapped_ipv4(const struct host_record *host);
+
 /* The speed that a host's port shows. */
 unsigned int host_speed_mbps(const struct host_record *host);

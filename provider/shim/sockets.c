@@ -23,11 +23,6 @@ HOOK int socket(int family, int type, int protocol)
 	return NEXT(socket)(family, type, protocol);
 }
 
-static struct in6_addr mapped_ipv4(const struct host_record *host)
-{
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), host->ipv4.s_addr } };
-}
-
 const struct sockaddr *machine_address(const struct sockaddr *address, socklen_t *length,
 				       struct sockaddr_in6 *room)
 {
@@ -41,7 +36,7 @@ const struct sockaddr *machine_address(const struct sockaddr *address, socklen_t
 
 	if (!host)
 		return address;
-	room->sin6_addr = mapped_ipv4(host);
+	room->sin6_addr = host_mapped_ipv4(host);
 	*length = sizeof(*room);
 	return (const struct sockaddr *)room;
 }
@@ -76,7 +71,7 @@ static void bind_to_this_host(int fd)
 	if (own.any.sa_family == AF_INET && own.ipv4.sin_addr.s_addr == htonl(INADDR_ANY))
 		own.ipv4.sin_addr = this_host()->ipv4;
 	else if (own.any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&own.ipv6.sin6_addr))
-		own.ipv6.sin6_addr = mapped_ipv4(this_host());
+		own.ipv6.sin6_addr = host_mapped_ipv4(this_host());
 	else
 		return;
 

@@ -31,7 +31,6 @@
 enum {
 	GID_COUNT = 8,
 	GIDS_IN_USE = 4,
-	IPV6_GID_INDEX = 2,
 	NAME_BYTES = 128,
 };
 
@@ -137,16 +136,11 @@ static void add_guid(struct tree *tree, const char *path, uint64_t guid)
 
 static void add_gid(struct tree *tree, const struct host_record *host, int index)
 {
-	struct in6_addr gid = { 0 };
-	const uint16_t *words = gid.s6_addr16;
+	const struct in6_addr gids[GID_COUNT] = { host_mapped_ipv4(host), host_mapped_ipv4(host),
+						  host->ipv6, host_mapped_ipv4(host) };
+	const uint16_t *words = gids[index].s6_addr16;
 	char path[NAME_BYTES];
 
-	if (index == IPV6_GID_INDEX) {
-		gid = host->ipv6;
-	} else if (index < GIDS_IN_USE) {
-		gid.s6_addr16[5] = 0xffff;
-		gid.s6_addr32[3] = host->ipv4.s_addr;
-	}
 	snprintf(path, sizeof(path), PORT "gids/%d", index);
 	add_file(tree, path, "%04x:%04x:%04x:%04x:%04x:%04x:%04x:%04x\n", ntohs(words[0]),
 		 ntohs(words[1]), ntohs(words[2]), ntohs(words[3]), ntohs(words[4]),

@@ -1,0 +1,117 @@
+#!/usr/bin/env bats
+# How the shim and the plugin get into a program, and that they disturb nothing else.
+# shellcheck disable=SC2016,SC2154 # inner shells expand some variables, and the helpers set others
+
+load helpers
+
+exports() {
+	readelf --wide --dyn-syms "$1" |
+		awk '$5 != "LOCAL" && $6 ~ /DEFAULT|PROTECTED/ && $7 != "UND" { sub(/@.*/, "", $8); print $8 }' |
+		sort -u
+}
+
+needs() {
+	readelf --dynamic "$1" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' | grep -v '^ld-'
+}
+
+# Puts a libibverbs in $scratch/lib that is the machine's but for claiming private ABI 99.
+make_future_libibverbs() {
+	local real register
+	real=$(gcc -print-file-name=libibverbs.so.1)
+	register=$(exports "$real" | grep '^verbs_register_driver_')
+	mkdir lib
+	gcc -shared -o lib/libreal.so -x c /dev/null
+	gcc -shared -fPIC -o lib/libibverbs.so.1 -Llib -Wl,--no-as-needed -lreal -x c - <<-END
+		void $register(void *ops);
+		void verbs_register_driver_99(void *ops) { $register(ops); }
+	END
+	ln -sf "$real" lib/libreal.so
+}
+
+@test "the plugin exports its entry point alone, and needs no symbol of libibverbs" {
+	assert_equal "$(exports "$BUILD/librocefab-provider.so")" rocefab_plugin_start
+	expect 0 ldd -r "$BUILD/librocefab-provider.so"
+	[[ $output$errors != *undefined* && $output != *libibverbs* ]]
+}
+
+@test "the shim needs only libc, and exports only libc's names and ASan's options" {
+	local shim=$BUILD/librocefab-shim.so
+	assert_equal "$(needs "$shim")" libc.so.6
+	assert_equal "$(comm -23 <(exports "$shim") <(exports "$(gcc -print-file-name=libc.so.6)"))" \
+		__asan_default_options
+}
+
+@test "stock ibv_devinfo finds one device, as an ordinary user" {
+	drop_privileges
+	expect 0 rocefab run -- ibv_devinfo --verbose
+	assert_equal "$(grep '^hca_id' <<<"$output")" $'hca_id:\trocefab0'
+	assert_contains "$output" '::ffff:127.47.0.1, RoCE v2'
+	assert_equal "$errors" ''
+}
+
+@test "a program that loads libibverbs with dlopen has the device, and may fork" {
+	expect 0 rocefab run -- load_verbs
+	assert_equal "$output$errors" rocefab0
+	expect 0 rocefab run -- env RDMAV_FORK_SAFE=1 load_verbs
+}
+
+@test "a program built with gcc's AddressSanitizer runs clean" {
+	gcc -fsanitize=address -D_GNU_SOURCE -o sanitized "$ROOT/tests/programs/load_verbs.c"
+	expect 0 rocefab run -- ./sanitized
+	assert_equal "$output$errors" rocefab0
+}
+
+@test "AddressSanitizer still checks the calls that the shim hooks" {
+	gcc -fsanitize=address -w -o overflow -x c - <<-'END'
+		#include <stdlib.h>
+		#include <unistd.h>
+		int main(void) { return write(1, calloc(1, 1), 2) < 0; }
+	END
+	expect 1 rocefab run -- ./overflow
+	assert_contains "$errors" heap-buffer-overflow
+}
+
+@test "an unknown private ABI is refused with the name of the override" {
+	make_future_libibverbs
+	expect 1 rocefab run -- env LD_LIBRARY_PATH="$scratch/lib" load_verbs
+	assert_contains "$errors" IBVERBS_PRIVATE_99
+	assert_contains "$errors" ROCEFAB_PRIVATE_ABI=99
+	assert_contains "$errors" 'load_verbs: there is no device'
+}
+
+@test "the override accepts the version that it names, and no other" {
+	make_future_libibverbs
+	expect 0 rocefab run -- env LD_LIBRARY_PATH="$scratch/lib" ROCEFAB_PRIVATE_ABI=99 load_verbs
+	assert_equal "$output$errors" rocefab0
+	expect 1 rocefab run -- env LD_LIBRARY_PATH="$scratch/lib" ROCEFAB_PRIVATE_ABI=98 load_verbs
+}
+
+@test "a missing plugin is named" {
+	cp "$BUILD/rocefab" "$BUILD/librocefab-shim.so" .
+	expect 1 ./rocefab run -- load_verbs
+	assert_contains "$errors" "cannot load the provider: $scratch/librocefab-provider.so"
+}
+
+@test "a program that never touches RDMA gets no plugin, thread or descriptor" {
+	local look='ls /proc/$$/fd; ls /proc/$$/task | wc -l; grep -c -e provider -e verbs /proc/$$/maps'
+	expect 1 sh -c "$look"
+	local outside=$output
+	expect 1 rocefab run -- sh -c "$look"
+	assert_equal "$output" "$outside"
+}
+
+@test "ordinary programs work as they do outside a run" {
+	local job='mkdir "$1"; cd "$1"; umask 027
+		echo "int main(void) { return 3; }" >a.c; gcc -o a a.c; ./a; echo $?
+		ln -s a.c link; tar cf - a.c link | gzip | gzip -d | tar tf -
+		stat -c "%n %a %F" *; readlink link; cat missing; echo x 3<a.c >&3; ls /sys/class /dev/null'
+	expect 0 sh -c "$job" - outside
+	local outside=$output$errors
+	expect 0 rocefab run -- sh -c "$job" - inside
+	assert_equal "$output$errors" "$outside"
+}
+
+@test "outside a run the shim changes nothing" {
+	expect 0 env LD_PRELOAD="$BUILD/librocefab-shim.so" sh -c 'uname -n; ls /sys/class/net'
+	assert_equal "$output$errors" "$(uname -n && ls /sys/class/net)"
+}

@@ -1,0 +1,102 @@
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "tests/programs/host_view/host_view.h"
+
+#define DEVICE "/sys/class/infiniband/rocefab0"
+#define TYPE   DEVICE "/node_type"
+#define UVERBS "/dev/infiniband/uverbs0"
+
+static bool holds_type(int fd)
+{
+	char text[16] = "";
+
+	return read(fd, text, sizeof(text) - 1) > 0 && SAME(text, "1: CA\n") && close(fd) == 0;
+}
+
+static void check_opening(void)
+{
+	int (*fortified_open)(const char *, int) = dlsym(RTLD_DEFAULT, "__open_2");
+	FILE *file = fopen(TYPE, "r");
+	FILE *large = fopen64(TYPE, "r");
+	struct stat status;
+
+	CHECK(holds_type(open(TYPE, O_RDONLY)));
+	CHECK(holds_type(open64(TYPE, O_RDONLY)));
+	CHECK(holds_type(openat(AT_FDCWD, TYPE, O_RDONLY)));
+	CHECK(holds_type(openat64(AT_FDCWD, TYPE, O_RDONLY)));
+	CHECK(holds_type(fortified_open(TYPE, O_RDONLY)));
+	CHECK(holds_type(open("//sys//class/infiniband//rocefab0/node_type", O_RDONLY)));
+	CHECK(file && fgetc(file) == '1' && fclose(file) == 0);
+	CHECK(large && fgetc(large) == '1' && fclose(large) == 0);
+	CHECK(open(DEVICE "/nothing", O_RDONLY) < 0 && errno == ENOENT);
+
+	umask(0);
+	CHECK(fstat(open("made", O_WRONLY | O_CREAT, 0641), &status) == 0);
+	CHECK(status.st_mode == (S_IFREG | 0641));
+}
+
+static void check_status(void)
+{
+	int (*old_stat)(int, const char *, struct stat *) = dlsym(RTLD_DEFAULT, "__xstat");
+	struct stat status;
+	struct stat64 large;
+	struct statx extended;
+
+	CHECK(stat(UVERBS, &status) == 0 && S_ISCHR(status.st_mode));
+	CHECK(lstat(TYPE, &status) == 0 && S_ISREG(status.st_mode));
+	CHECK(fstatat(AT_FDCWD, DEVICE, &status, 0) == 0 && S_ISDIR(status.st_mode));
+	CHECK(old_stat(1, UVERBS, &status) == 0 && S_ISCHR(status.st_mode));
+	CHECK(stat64(UVERBS, &large) == 0 && S_ISCHR(large.st_mode));
+	CHECK(statx(AT_FDCWD, UVERBS, 0, STATX_TYPE, &extended) == 0 && S_ISCHR(extended.stx_mode));
+	CHECK(access(UVERBS, R_OK | W_OK) == 0 && faccessat(AT_FDCWD, TYPE, R_OK, 0) == 0);
+}
+
+/* Rust's library tests for statx with a null path, and unwinders test pointers with write. */
+static void check_bad_pointers(void)
+{
+	int (*unchecked_statx)(int, const char *, int, unsigned int, void *) =
+		dlsym(RTLD_DEFAULT, "statx");
+	ssize_t (*unchecked_write)(int, long, size_t) = dlsym(RTLD_DEFAULT, "write");
+	int ends[2];
+
+	CHECK(unchecked_statx(0, NULL, 0, STATX_TYPE, NULL) < 0 && errno == EFAULT);
+	CHECK(pipe(ends) == 0);
+	CHECK(unchecked_write(ends[1], 8, 64) < 0 && errno == EFAULT);
+	CHECK(unchecked_write(ends[0], 8, 64) < 0 && errno == EBADF);
+}
+
+static void check_folders(void)
+{
+	char resolved[PATH_MAX];
+	char *allocated = realpath("/sys/class/net/roce0/device", NULL);
+	DIR *folder = opendir(DEVICE "/ports");
+	struct dirent **entries;
+	glob_t found;
+
+	CHECK(allocated && SAME(allocated, DEVICE "/device"));
+	free(allocated);
+	CHECK(realpath(DEVICE "/ports/../node_type", resolved) && SAME(resolved, TYPE));
+	CHECK(folder && closedir(folder) == 0);
+	CHECK(scandir("/sys/class/infiniband", &entries, NULL, alphasort) == 3);
+	CHECK(SAME(entries[2]->d_name, "rocefab0"));
+	CHECK(glob("/sys/class/infiniband/*/ports/1/gids/*", 0, NULL, &found) == 0);
+	CHECK(found.gl_pathc == 8 && SAME(found.gl_pathv[0], DEVICE "/ports/1/gids/0"));
+	CHECK(chdir(DEVICE) == 0 && holds_type(open("node_type", O_RDONLY)));
+}
+
+void check_paths(void)
+{
+	check_opening();
+	check_status();
+	check_bad_pointers();
+	check_folders();
+}

@@ -1,0 +1,82 @@
+/*
+ * Loads libibverbs with dlopen, as NCCL does, and prints its devices. On the first it makes a
+ * completion channel, and forks a child that writes to registered memory.
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <infiniband/verbs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIBRARY	   "libibverbs.so.1"
+#define VERB(name) ((__typeof__(&(name)))need(dlsym(library, #name), #name))
+
+static void *library;
+
+static void *need(void *result, const char *what)
+{
+	if (!result)
+		err(EXIT_FAILURE, "%s", what);
+	return result;
+}
+
+static void fork_with_region(struct ibv_context *context)
+{
+	static volatile char memory[1 << 16];
+	struct ibv_pd *pd = need(VERB(ibv_alloc_pd)(context), "ibv_alloc_pd");
+	struct ibv_mr *mr =
+		need(VERB(ibv_reg_mr)(pd, (void *)memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE),
+		     "ibv_reg_mr");
+	int status = 0;
+	pid_t child = fork();
+
+	if (child == 0) {
+		memory[sizeof(memory) / 2] = 1;
+		_exit(EXIT_SUCCESS);
+	}
+	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+		errx(EXIT_FAILURE, "the child could not write to registered memory");
+	if (VERB(ibv_dereg_mr)(mr) != 0 || VERB(ibv_dealloc_pd)(pd) != 0)
+		errx(EXIT_FAILURE, "cannot free the region");
+}
+
+static void use(struct ibv_device *device)
+{
+	struct ibv_context *context = need(VERB(ibv_open_device)(device), "ibv_open_device");
+	struct ibv_comp_channel *channel =
+		need(VERB(ibv_create_comp_channel)(context), "ibv_create_comp_channel");
+
+	if (channel->fd <= STDERR_FILENO || VERB(ibv_destroy_comp_channel)(channel) != 0)
+		errx(EXIT_FAILURE, "the completion channel is not a real one");
+	fork_with_region(context);
+	VERB(ibv_close_device)(context);
+}
+
+int main(void)
+{
+	int count;
+
+	if (dlopen(LIBRARY, RTLD_NOW | RTLD_NOLOAD))
+		errx(EXIT_FAILURE, LIBRARY " is loaded already");
+
+	/* Looking at the device before the library is there must not spoil the loading. */
+	if (access("/dev/infiniband/uverbs0", R_OK | W_OK) != 0)
+		err(EXIT_FAILURE, "uverbs0");
+	library = need(dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL), LIBRARY);
+	if (VERB(ibv_fork_init)() != 0 || VERB(ibv_is_fork_initialized)() != IBV_FORK_UNNEEDED)
+		errx(EXIT_FAILURE, "libibverbs believes that fork needs its help");
+
+	struct ibv_device **devices =
+		need(VERB(ibv_get_device_list)(&count), "ibv_get_device_list");
+
+	if (count == 0)
+		errx(EXIT_FAILURE, "there is no device");
+	for (int i = 0; i < count; i++)
+		puts(devices[i]->name);
+	fflush(stdout);
+	use(devices[0]);
+	VERB(ibv_free_device_list)(devices);
+	return EXIT_SUCCESS;
+}
