@@ -20,12 +20,12 @@ make_future_libibverbs() {
 	real=$(gcc -print-file-name=libibverbs.so.1)
 	register=$(exports "$real" | grep '^verbs_register_driver_')
 	mkdir lib
-	gcc -shared -o lib/libreal.so -x c /dev/null
-	gcc -shared -fPIC -o lib/libibverbs.so.1 -Llib -Wl,--no-as-needed -lreal -x c - <<-END
+	gcc -shared -o lib/libreal-libibverbs.so -x c /dev/null
+	gcc -shared -fPIC -o lib/libibverbs.so.1 -Llib -Wl,--no-as-needed -lreal-libibverbs -x c - <<-END
 		void $register(void *ops);
 		void verbs_register_driver_99(void *ops) { $register(ops); }
 	END
-	ln -sf "$real" lib/libreal.so
+	ln -sf "$real" lib/libreal-libibverbs.so
 }
 
 @test "the plugin exports its entry point alone, and needs no symbol of libibverbs" {

@@ -5,8 +5,10 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <infiniband/verbs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,6 +24,13 @@ static void *need(void *result, const char *what)
 	return result;
 }
 
+static bool succeeded(pid_t child)
+{
+	int status;
+
+	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
 static void fork_with_region(struct ibv_context *context)
 {
 	static volatile char memory[1 << 16];
@@ -29,17 +38,33 @@ static void fork_with_region(struct ibv_context *context)
 	struct ibv_mr *mr =
 		need(VERB(ibv_reg_mr)(pd, (void *)memory, sizeof(memory), IBV_ACCESS_LOCAL_WRITE),
 		     "ibv_reg_mr");
-	int status = 0;
 	pid_t child = fork();
 
 	if (child == 0) {
 		memory[sizeof(memory) / 2] = 1;
 		_exit(EXIT_SUCCESS);
 	}
-	if (child < 0 || waitpid(child, &status, 0) != child || status != 0)
+	if (!succeeded(child))
 		errx(EXIT_FAILURE, "the child could not write to registered memory");
 	if (VERB(ibv_dereg_mr)(mr) != 0 || VERB(ibv_dealloc_pd)(pd) != 0)
 		errx(EXIT_FAILURE, "cannot free the region");
+}
+
+/* Advice that is the program's own still holds. */
+static void fork_without_page(void)
+{
+	size_t size = (size_t)getpagesize();
+	void *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (madvise(page, size, MADV_DONTFORK) != 0)
+		err(EXIT_FAILURE, "madvise");
+
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(msync(page, size, MS_ASYNC) == 0);
+	if (!succeeded(child))
+		errx(EXIT_FAILURE, "the child has a page that was to be kept from it");
 }
 
 static void use(struct ibv_device *device)
@@ -77,6 +102,7 @@ int main(void)
 		puts(devices[i]->name);
 	fflush(stdout);
 	use(devices[0]);
+	fork_without_page();
 	VERB(ibv_free_device_list)(devices);
 	return EXIT_SUCCESS;
 }
