@@ -58,4 +58,5 @@ bool replies_have_room(const struct qp *qp);
 void replies_add(struct qp *qp, const struct packet *request, uint64_t original);
 void replies_acknowledge(struct qp *qp, uint8_t syndrome, uint64_t sequence);
 void replies_repeat(struct qp *qp, const struct packet *duplicate, uint64_t sequence);
+void replies_abandon(struct qp *qp);
 bool replies_transmit(struct qp *qp, uint8_t *frame, struct transmission *out);

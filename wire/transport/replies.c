@@ -139,6 +139,24 @@ void replies_repeat(struct qp *qp, const struct packet *duplicate, uint64_t sequ
 		repeat_ack(qp, sequence);
 }
 
+/*
+ * A queue pair in error reads no more memory, but what it has delivered is still acknowledged. A
+ * fatal NAK is the exception: the requester would not believe it without the responses before it.
+ */
+void replies_abandon(struct qp *qp)
+{
+	struct responder *responder = &qp->responder;
+	bool owes_fatal_nak = responder->ack.due && responder->ack.syndrome > NAK_SEQUENCE_ERROR;
+	uint64_t unanswered = responder->resources[slot(responder->answering)].sequence;
+
+	if (owes_fatal_nak || !qp_has_responses(qp))
+		return;
+	responder->answering = responder->resource_count;
+	responder->ack.due = false;
+	if (unanswered)
+		replies_acknowledge(qp, SYNDROME_ACK, unanswered - 1);
+}
+
 static void begin_reply(const struct qp *qp, uint8_t opcode, uint64_t sequence,
 			struct transmission *out)
 {

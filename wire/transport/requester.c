@@ -19,9 +19,10 @@ enum {
 
 static bool length_is_valid(const struct qp *qp, const struct send_request *request)
 {
-	switch (request->opcode) {
+	switch ((int)request->opcode) {
 	case IBV_WR_ATOMIC_CMP_AND_SWP:
 	case IBV_WR_ATOMIC_FETCH_AND_ADD:
+	case WR_ATOMIC_WRITE:
 		return request->length == ATOMIC_BYTES;
 	default:
 		return request->length <=

@@ -118,19 +118,20 @@ static enum failure_cause run_checks(struct qp *qp, struct arrival *arrival)
 	return cause;
 }
 
-/* `completion` holds what is particular to the outcome. */
-static void complete_receive(struct qp *qp, struct completion *completion)
+/* `completion` holds what is particular to the outcome. Returns whether it had a queue to go to. */
+static bool complete_receive(struct qp *qp, struct completion *completion)
 {
 	struct arrival source;
 
 	qp->responder.has_receive = false;
 	if (!responder_find_queue(qp, qp->responder.srqn, &source))
-		return; /* an XRC SRQ that was destroyed in the middle of the message */
+		return false; /* an XRC SRQ that was destroyed in the middle of the message */
 	qp->counters->resp_cqe_error += completion->wc.status != IBV_WC_SUCCESS;
 	completion->wc.wr_id = qp->responder.receive.wr_id;
 	completion->wc.qp_num = qp->memory.qpn;
 	completion->recv_queue = source.rq;
 	qp->ops->complete(qp, completion);
+	return true;
 }
 
 static void complete_message(struct qp *qp, const struct arrival *arrival)
@@ -161,22 +162,18 @@ static void complete_message(struct qp *qp, const struct arrival *arrival)
 	complete_receive(qp, &completion);
 }
 
-static void abort_receive(struct qp *qp, enum ibv_wc_status status)
+static bool abort_receive(struct qp *qp, enum ibv_wc_status status)
 {
-	complete_receive(qp,
-			 &(struct completion){ .wc = { .status = status, .opcode = IBV_WC_RECV } });
+	struct completion completion = { .wc = { .status = status, .opcode = IBV_WC_RECV } };
+
+	return complete_receive(qp, &completion);
 }
 
 void responder_flush(struct qp *qp)
 {
 	struct responder *responder = &qp->responder;
-	bool owes_fatal_nak = responder->ack.due && responder->ack.syndrome > NAK_SEQUENCE_ERROR;
 
-	/* A fatal NAK must still go out, behind the responses to what came before it. */
-	if (!owes_fatal_nak) {
-		responder->answering = responder->resource_count;
-		responder->ack.due = false;
-	}
+	replies_abandon(qp);
 	if (responder->has_receive)
 		abort_receive(qp, IBV_WC_WR_FLUSH_ERR);
 	while (qp->rq && !qp->rq->shared && recv_queue_take(qp->rq, &responder->receive))
@@ -196,9 +193,11 @@ void responder_fail(struct qp *qp, struct failure failure, uint64_t sequence)
 	else if (!own_fault)
 		return; /* a receive that the message had taken serves the next one */
 
-	if (qp->responder.has_receive)
-		abort_receive(qp, info->status);
-	else if (qp->state != IBV_QPS_ERR)
+	/* A read can fail while it is being answered, when the receive is a later message's. */
+	bool reported = qp->responder.has_receive && sequence == qp->responder.expected_sequence &&
+			abort_receive(qp, info->status);
+
+	if (!reported && qp->state != IBV_QPS_ERR)
 		qp->ops->event(qp, info->event);
 	qp_fail(qp, failure);
 }
