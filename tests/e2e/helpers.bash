@@ -159,6 +159,17 @@ is_stopped() {
 	! grep -qs '^State:[[:space:]]*[^T[:space:]]' "/proc/$1"/task/*/status
 }
 
+# stop_for SECONDS PID: the held transfer posts while that process is stopped, and then succeeds.
+stop_for() {
+	kill -STOP "$2"
+	eventually is_stopped "$2"
+	rm client.held
+	sleep "$1"
+	kill -CONT "$2"
+	expect_exit 0 "$pid"
+	assert_undisturbed
+}
+
 # assert_path direct|switched: every queue pair in stats.json took that path.
 assert_path() {
 	assert_stats stats.json "[.queue_pairs[].path] | unique == [\"$1\"]"

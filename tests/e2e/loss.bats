@@ -27,11 +27,13 @@ setup() {
 	done
 }
 
-@test "small socket buffers drop nothing of many small frames" {
-	expect_transfer 'mix --size 8 --qps 16 --depth 256 --rounds 3' --socket-buffer 32KiB
-	assert_undisturbed
-	expect_transfer 'mix --size 8 --qps 16 --depth 256 --rounds 3' --socket-buffer 32KiB --delay 1us
-	assert_undisturbed
+@test "small socket buffers drop nothing of many small frames that nobody reads yet" {
+	local network
+	for network in --delay={0,1us}; do
+		start_held_transfer 'mix --size 8 --qps 16 --depth 256 --rounds 1' \
+			--socket-buffer 32KiB "$network"
+		stop_for 0.3 "$server"
+	done
 }
 
 # The last of the 64 waits for longer than its ACK timeout before a message of its own is through.

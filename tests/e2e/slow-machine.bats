@@ -8,17 +8,6 @@ setup() {
 	drop_privileges
 }
 
-# stop_for SECONDS PID: the held transfer posts while that process is stopped, and then succeeds.
-stop_for() {
-	kill -STOP "$2"
-	eventually is_stopped "$2"
-	rm client.held
-	sleep "$1"
-	kill -CONT "$2"
-	expect_exit 0 "$pid"
-	assert_undisturbed
-}
-
 # The held transfer posts to a server that has been killed.
 assert_retry_exceeded() {
 	kill -KILL "$server"
