@@ -8,34 +8,27 @@ setup() {
 	drop_privileges
 }
 
-# Prints the inodes of the sockets that this test's runs hold.
-run_sockets() {
-	local process
-	for process in $(pgrep -f "^rocefab .*$scratch") \
-		$(grep -lsz "^ROCEFAB_DIR=$TMPDIR/" /proc/[0-9]*/environ | cut -d/ -f3); do
-		readlink "/proc/$process"/fd/* | sed -n 's/^socket:\[\(.*\)]$/\1/p'
-	done
-}
-
 has_traffic() {
 	[[ -e out.pcap ]] && (($(stat -c %s out.pcap) > 100000))
 }
 
 # interrupt SUBCOMMAND OPERANDS: types Ctrl-C at a terminal in the middle of its traffic.
 interrupt() {
-	local sockets keyboard
+	local keyboard rocefab sockets
 	mkfifo keys
 	exec {keyboard}<>keys
 	start env SHELL=/bin/sh sh -c 'exec script -qec "$0" /dev/null <keys >screen' \
-		"exec rocefab $1 --rate 100Mbps --loss 1% --pcap $scratch/out.pcap --stats stats.json $2"
+		"exec rocefab $1 --rate 100Mbps --loss 1% --pcap out.pcap --stats stats.json $2"
 	eventually has_traffic
-	sockets=$(run_sockets)
-	grep -qwF "$sockets" /proc/net/udp
+	rocefab=$(pgrep --parent "$pid")
+	sockets=$(socket_inodes "$rocefab")
+	[[ $(udp_addresses "$sockets") ]]
 	printf '\003' >&"$keyboard"
 	expect_exit 130 "$pid"
 
+	is_gone "$rocefab"
 	assert_nothing_left
-	assert_equal "$(grep -wF "$sockets" /proc/net/{udp,tcp,unix})" ''
+	assert_equal "$(udp_addresses "$sockets")" ''
 	fields out.pcap infiniband frame.number >frames
 	assert_stats stats.json ".totals.frames == $(wc -l <frames)" '.totals.frames > 0'
 }

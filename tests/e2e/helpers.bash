@@ -22,7 +22,8 @@ common_setup() {
 common_teardown() {
 	local pid
 	for pid in $(jobs -pr); do
-		[[ " ${background[*]} " != *" $pid "* ]] || { kill "$pid" && wait "$pid"; } || true
+		[[ " ${background[*]} " != *" $pid "* ]] ||
+			{ kill "$pid" && kill -CONT "$pid" && wait "$pid"; } || true
 	done
 	cd / && rm -rf "$scratch"
 }
@@ -194,6 +195,20 @@ assert_recovered() {
 assert_nothing_left() {
 	assert_equal "$(grep -lsz "^ROCEFAB_DIR=$TMPDIR/" /proc/[0-9]*/environ)" '' &&
 		assert_equal "$(ls -A "$TMPDIR")" ''
+}
+
+# socket_inodes PID...: prints the inodes of the sockets that those processes hold.
+socket_inodes() {
+	local process
+	for process in "$@"; do
+		readlink "/proc/$process"/fd/* | sed -n 's/^socket:\[\(.*\)]$/\1/p'
+	done
+}
+
+# udp_addresses INODES: prints the local and remote address of each that is a UDP socket, in hex.
+udp_addresses() {
+	awk 'NR == FNR { wanted[$1]; next } $10 in wanted { print $2, $3 }' - /proc/net/udp* <<<"$1" |
+		sed 's/:[^ ]*//g'
 }
 
 # fields CAPTURE FILTER FIELD...: prints those fields of each matching frame, as tshark reads them.

@@ -11,10 +11,7 @@ setup() {
 @test "the run's folder is private, and its links are connected sockets on loopback" {
 	start_held_transfer mix
 	assert_equal "$(stat -c %a "$TMPDIR"/*)" 700
-	readlink /proc/{"$pid","$server"}/fd/* | sed -n 's/^socket:\[\(.*\)]$/\1/p' >inodes
-	assert_equal "$(grep -wFf inodes /proc/net/udp6)" ''
-	assert_equal "$(grep -wFf inodes /proc/net/udp | awk -F '[ :]+' '{ print $3, $5 }' | sort -u)" \
-		'0100007F 0100007F'
+	assert_equal "$(udp_addresses "$(socket_inodes "$pid" "$server")" | sort -u)" '0100007F 0100007F'
 	rm client.held
 	expect_exit 0 "$pid"
 }
