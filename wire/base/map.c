@@ -50,7 +50,7 @@ bool map_reserve(struct map *map, size_t count)
 
 bool map_put(struct map *map, uint64_t key, void *value)
 {
-	if (!map_reserve(map, map->count + 1))
+	if (!map_get(map, key) && !map_reserve(map, map->count + 1))
 		return false;
 
 	struct map_slot *slot = find(map, key);

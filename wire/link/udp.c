@@ -240,14 +240,17 @@ bool link_has_room(const struct link *link)
 	return link->sent - link->peer_consumed + link->backlog_charge < bulk_capacity(link);
 }
 
-size_t link_backlog_bytes(const struct link *link)
-{
-	return link->backlog_charge;
-}
-
 static bool has_credit(const struct link *link, const struct datagram *datagram)
 {
 	return link->sent - link->peer_consumed + charge(datagram->size) <= link->capacity;
+}
+
+/* The open datagram counts once a flush would have to leave it behind. */
+size_t link_backlog_bytes(const struct link *link)
+{
+	bool stuck = link->open->size > sizeof(struct header) && !has_credit(link, link->open);
+
+	return link->backlog_charge + (stuck ? charge(link->open->size) : 0);
 }
 
 static void transmit(struct link *link, struct header *header, size_t size)
