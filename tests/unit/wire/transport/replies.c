@@ -64,6 +64,26 @@ Test(replies, the_ack_for_a_duplicate_stops_short_of_the_next_read)
 	expect_wire(&rig, "ack 1");
 }
 
+Test(replies, the_ack_for_a_duplicate_does_not_replace_a_nak)
+{
+	struct packet write = { .opcode = OP_RDMA_WRITE_ONLY, .ack_request = true };
+
+	rig_inject(b, write);
+	rig_inject(b, (struct packet){ .opcode = OP_RDMA_WRITE_ONLY, .psn = 2 });
+	rig_inject(b, write);
+	rig_run(&rig);
+	expect_wire(&rig, "nak_sequence 1");
+}
+
+Test(replies, a_duplicate_read_cancels_the_responses_behind_it)
+{
+	rig_inject(b, (struct packet){ .opcode = OP_RDMA_READ_REQUEST, .psn = 0 });
+	rig_inject(b, (struct packet){ .opcode = OP_RDMA_READ_REQUEST, .psn = 1 });
+	rig_inject(b, (struct packet){ .opcode = OP_RDMA_READ_REQUEST, .psn = 0 });
+	rig_run(&rig);
+	expect_wire(&rig, "read_response_only 0");
+}
+
 Test(replies, a_duplicate_read_is_replayed_from_the_lost_response)
 {
 	rig.cable.lose = FRAME(2);

@@ -218,6 +218,26 @@ Test(requester, progress_renews_the_rnr_retry_count)
 	expect_end(a, "request 0 ok, request 1 ok");
 }
 
+Test(requester, an_rnr_nak_renews_the_retry_count)
+{
+	a->qp.attributes.retry_count = 1;
+	rig.cable.lose = FRAME(0) | FRAME(3);
+	rig_post(a, SEND(.length = 1));
+	rig_run_for(&rig, RIG_TIMEOUT_PS + 2 * RIG_DELAY_PS);
+	rig_post_receive(b, 0, 1);
+	rig_run(&rig);
+	expect_wire(&rig, "send_only 0 lost, timeout, send_only 0, nak_rnr 0, "
+			  "send_only 0 lost, timeout, send_only 0, ack 0");
+}
+
+Test(requester, a_rewind_for_the_nic_does_not_cut_an_rnr_wait_short)
+{
+	rig_post(a, SEND(.length = 1));
+	rig_run_for(&rig, 2 * RIG_DELAY_PS);
+	qp_rewind(&a->qp);
+	cr_expect(!qp_has_work(&a->qp) && qp_deadline(&a->qp) == rig.now_ps + 10 * PS_PER_US);
+}
+
 Test(requester, a_duplicated_nak_costs_one_retry)
 {
 	a->qp.attributes.retry_count = 1;

@@ -33,6 +33,19 @@ Test(responder, packets_behind_an_rnr_nak_draw_no_sequence_nak)
 	expect_wire(&rig, "send_first 0, send_last 1, nak_rnr 0");
 }
 
+Test(responder, each_new_loss_draws_a_nak_also_after_an_rnr_nak)
+{
+	rig_post(a, SEND(.length = 1));
+	rig_run_for(&rig, 2 * RIG_DELAY_PS);
+	rig_post_receive(b, 0, 1);
+	rig_run(&rig);
+	for (int i = 0; i < 2; i++) {
+		rig.cable.lose = FRAME(rig.frames);
+		perform(WRITE(.length = RIG_MTU + 1));
+	}
+	cr_expect(a->counters.packet_seq_err == 2 && a->counters.local_ack_timeout_err == 0);
+}
+
 Test(responder, a_lost_retransmission_draws_another_nak)
 {
 	rig.cable.lose = FRAME(0) | FRAME(3);

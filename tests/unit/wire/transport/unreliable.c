@@ -63,6 +63,16 @@ Test(uc, a_write_stops_at_its_first_lost_packet)
 	cr_expect(holds_copy(b, 0, 0, RIG_MTU) && untouched_from(b, RIG_MTU));
 }
 
+Test(uc, a_late_packet_does_not_revive_its_message)
+{
+	rig_post_receive(b, 0, 1000);
+	rig_inject(b, (struct packet){ .opcode = OP_SEND_FIRST, .payload_bytes = RIG_MTU });
+	rig_inject(b, (struct packet){ .opcode = OP_SEND_ONLY, .psn = 3, .payload_bytes = 5 });
+	rig_inject(b, (struct packet){ .opcode = OP_SEND_LAST, .psn = 1, .payload_bytes = 1 });
+	expect_end(b, "receive 0 ok");
+	cr_expect(b->last_receive.wc.byte_len == 5 && b->counters.out_of_sequence == 2);
+}
+
 Test(uc, a_message_with_no_receive_or_a_bad_key_is_dropped_in_silence)
 {
 	perform(SEND(.length = 3 * RIG_MTU));
