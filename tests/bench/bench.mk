@@ -12,7 +12,7 @@ bench:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BASELINES)
 	@tests/bench/run.sh $(BUILD) $(foreach row,$(ROWS),'$(row)')
 
-test-build test-e2e: $(BASELINES)
+test-build: $(BASELINES)
 
 $(BASELINES): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o | $(BUILD)/tests
 	$(LINK)

@@ -32,3 +32,21 @@ setup() {
 	grep -q '^pthread_create@' imports
 	assert_equal "$(grep -E '^(_?exit|abort|v?errx?|__assert_fail|signal|sigaction)@' imports)" ''
 }
+
+# The context switches and processor time of rocefab and the server.
+activity() {
+	grep -h ctxt_switches /proc/{"$pid","$server"}/task/*/status
+	cut -d ' ' -f 14,15 /proc/{"$pid","$server"}/stat
+}
+
+is_idle() {
+	local before
+	before=$(activity)
+	sleep 0.3
+	[[ $(activity) == "$before" ]]
+}
+
+@test "while a program sleeps, neither it nor rocefab is woken" {
+	start_held_transfer 'mix --operation write' --delay 10us
+	eventually is_idle
+}

@@ -144,15 +144,15 @@ expect_transfer() {
 
 # start_held_transfer 'SCENARIO [SETTINGS]' [OPTION...]
 # Starts the two sides, and returns when they are connected and the client is about to post. It does
-# so once the file client.held is removed. Sets $pid to rocefab's and $server to the server's.
+# so once the file client.held is removed. Sets $pid, which is rocefab's, $server and $client.
 start_held_transfer() {
 	local command
 	command="transfer $1 --port $(free_port)"
 	start rocefab pair --stats stats.json "${@:2}" "echo \$\$ >server.pid && exec $command" \
-		"$command --hold client.held h1" >output 2>&1
+		"echo \$\$ >client.pid && exec $command --hold client.held h1" >output 2>&1
 	eventually test -s client.held
 	# shellcheck disable=SC2034 # for the caller
-	server=$(<server.pid)
+	server=$(<server.pid) client=$(<client.pid)
 }
 
 # is_stopped PID: every thread of the process has stopped.

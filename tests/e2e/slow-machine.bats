@@ -34,7 +34,25 @@ assert_retry_exceeded() {
 
 @test "a stopped simulator costs no retransmission" {
 	start_held_transfer 'mix --qps 4' --delay 50us
-	stop_for 1 "$pid"
+	stop_for 0.3 "$pid"
+}
+
+@test "nor does stopping the client, server or simulator with frames under way" {
+	local network process
+	for network in '--delay=0' '--delay=200us'; do
+		start_held_transfer 'mix --qps 4 --rounds 60' "$network"
+		rm client.held
+		for _ in {1..5}; do
+			for process in "$pid" "$server" "$client"; do
+				kill -STOP "$process" 2>/dev/null || continue
+				sleep 0.05
+				kill -CONT "$process" 2>/dev/null || continue
+				sleep 0.005
+			done
+		done
+		expect_exit 0 "$pid"
+		assert_undisturbed
+	done
 }
 
 @test "time in the simulated network does count" {
