@@ -23,6 +23,14 @@ static bool contains(const struct dm *dm, uint64_t offset, size_t length)
 	return offset <= dm->length && length <= dm->length - offset;
 }
 
+/* As on ConnectX, it is copied in whole words. Returns 0 or an errno. */
+static int check_copy(const struct dm *dm, uint64_t offset, size_t length)
+{
+	if (!contains(dm, offset, length))
+		return EFAULT;
+	return (offset | length) % sizeof(uint32_t) ? EINVAL : 0;
+}
+
 static void copy(const struct dm *dm, void *to, const void *from, size_t length)
 {
 	engine_lock(dm->object.context->engine);
@@ -33,21 +41,21 @@ static void copy(const struct dm *dm, void *to, const void *from, size_t length)
 static int copy_to(struct ibv_dm *ibv, uint64_t offset, const void *from, size_t length)
 {
 	struct dm *dm = dm_of(ibv);
+	int error = check_copy(dm, offset, length);
 
-	if (!contains(dm, offset, length))
-		return EFAULT;
-	copy(dm, dm->bytes + offset, from, length);
-	return 0;
+	if (!error)
+		copy(dm, dm->bytes + offset, from, length);
+	return error;
 }
 
 static int copy_from(void *to, struct ibv_dm *ibv, uint64_t offset, size_t length)
 {
 	struct dm *dm = dm_of(ibv);
+	int error = check_copy(dm, offset, length);
 
-	if (!contains(dm, offset, length))
-		return EFAULT;
-	copy(dm, to, dm->bytes + offset, length);
-	return 0;
+	if (!error)
+		copy(dm, to, dm->bytes + offset, length);
+	return error;
 }
 
 static int destroy(struct object *object)
@@ -110,7 +118,7 @@ struct ibv_mr *verb_reg_dm_mr(struct ibv_pd *pd, struct ibv_dm *ibv, uint64_t of
 
 	if (error)
 		return refuse(error);
-	if (!(access & IBV_ACCESS_ZERO_BASED) || access & IBV_ACCESS_ON_DEMAND || !length ||
+	if (!(access & IBV_ACCESS_ZERO_BASED) || access & IBV_ACCESS_ON_DEMAND ||
 	    !contains(dm, offset, length))
 		return refuse(EINVAL);
 

@@ -13,11 +13,19 @@ static bool has_key(const struct object *object)
 	return object->kind == OBJECT_MR || object->kind == OBJECT_MW;
 }
 
+/* Device memory owes nothing to the fabric, so a forked child may allocate its own. */
+static bool is_possible(const struct object *object)
+{
+	const struct engine *engine = object->context->engine;
+
+	return !engine->failed || (engine->inherited && object->kind == OBJECT_DM);
+}
+
 int object_add(struct object *object)
 {
 	struct context *context = object->context;
 
-	if (context->engine->failed)
+	if (!is_possible(object))
 		return EIO;
 	for (size_t i = 0; i < MAX_USES; i++)
 		if (object->uses[i] && object->uses[i]->context != context)
