@@ -108,6 +108,9 @@ static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mas
 	int required = move->required & types[qp->type].has;
 	int optional = move->optional & types[qp->type].has;
 
+	/* Once it has left INIT, only a reliable queue pair can change its port. */
+	if (to == IBV_QPS_SQD && !qp_is_reliable(&qp->endpoint.qp))
+		optional &= ~IBV_QP_PORT;
 	if (mask & IBV_QP_RATE_LIMIT)
 		return EOPNOTSUPP;
 	if (!move->legal || (mask & required) != required ||
