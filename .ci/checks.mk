@@ -5,6 +5,7 @@
 # make lint-shell      shellcheck
 # make lint-lua        luacheck
 # make sanitize        the unit tests under ASan and UBSan
+# make sanitize-threads  tests/verbs/threads.c and the provider under TSan
 #
 # tests/setup.sh lint installs the tools.
 
@@ -18,7 +19,8 @@ TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: format lint lint-format lint-tidy lint-warnings lint-shell lint-lua sanitize $(TIDY)
+.PHONY: format lint lint-format lint-tidy lint-warnings lint-shell lint-lua sanitize \
+	sanitize-threads $(TIDY)
 
 format:
 	@clang-format -i $(C_FILES)
@@ -49,3 +51,17 @@ lint-lua:
 sanitize:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(BUILD)/sanitize LTO= \
 		CFLAGS='-O1 -g $(SANITIZERS)' test-unit
+
+# Only the provider and the tests are instrumented: the shim is loaded into every process of a run.
+# TSan needs address randomisation off on kernels that have 32 bits of it.
+TSAN := $(BUILD)/tsan
+TSAN_FLAGS := -O1 -g -fsanitize=thread
+
+sanitize-threads:
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(TSAN) LTO= CFLAGS='$(TSAN_FLAGS)' \
+		$(TSAN)/librocefab-provider.so
+	@$(CC) -std=c11 -Itests/verbs/tsan $(ALL_CPPFLAGS) $(TSAN_FLAGS) -o $(TSAN)/threads \
+		tests/verbs/threads.c tests/verbs/fixture/*.c -libverbs
+	@cp $(BUILD)/rocefab $(BUILD)/librocefab-shim.so $(TSAN)
+	$(TSAN)/rocefab run -- setarch --addr-no-randomize $(TSAN)/threads
