@@ -7,7 +7,7 @@ build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev li
 declare -A packages=(
 	[build]="$build"
 	[demo]="$build perftest jq"
-	[test]="$build perftest jq ibverbs-utils libcriterion-dev bats iproute2 bsdutils procps python3 tshark"
+	[test]="$build perftest jq ibverbs-utils libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
 	[lint]="$build libcriterion-dev clang-format clang-tidy shellcheck lua-check"
 )
 
