@@ -333,6 +333,7 @@ void link_flush(struct link *link)
 static void start_reading(struct link *link)
 {
 	link->read_at = sizeof(struct header);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see a datagram leave `early`
 	link->consumed += charge(link->reading->size);
 	link->peer_consumed = MIN(link->reading->header.consumed, link->sent);
 }

@@ -104,12 +104,11 @@ struct rig {
 struct work {
 	enum ibv_wr_opcode opcode;
 	unsigned int flags;
-	bool unsignalled;
 	uint32_t offset;
 	uint32_t length;
 	uint32_t lkey;
-	const struct ibv_sge *sges; /* instead of those three */
 	uint32_t sge_count;
+	const struct ibv_sge *sges; /* instead of an offset, a length and a key */
 	uint64_t remote_offset;
 	uint32_t rkey;
 	uint32_t immediate;
@@ -117,6 +116,7 @@ struct work {
 	uint64_t compare;
 	uint8_t placement;
 	uint8_t selectivity;
+	bool unsignalled;
 	uint32_t qkey; /* or RIG_QKEY */
 	uint32_t srqn; /* or RIG_SRQN */
 	struct window_binding binding;
