@@ -146,9 +146,12 @@ static void add_gid(struct tree *tree, const struct host_record *host, int index
 		 ntohs(words[1]), ntohs(words[2]), ntohs(words[3]), ntohs(words[4]),
 		 ntohs(words[5]), ntohs(words[6]), ntohs(words[7]));
 
-	/* The kernel fails a read of an empty entry's attributes. An empty file is the nearest. */
+	/*
+	 * The kernel fails a read of an empty entry's attributes, which libibverbs takes for
+	 * version 1 and no interface. A file cannot fail so, but it can say the same.
+	 */
 	snprintf(path, sizeof(path), PORT "gid_attrs/types/%d", index);
-	add_file(tree, path, "%s", index < GIDS_IN_USE ? "RoCE v2\n" : "");
+	add_file(tree, path, "%s\n", index < GIDS_IN_USE ? "RoCE v2" : "IB/RoCE v1");
 	snprintf(path, sizeof(path), PORT "gid_attrs/ndevs/%d", index);
 	add_file(tree, path, "%s", index < GIDS_IN_USE ? INTERFACE_NAME "\n" : "");
 }

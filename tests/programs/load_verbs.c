@@ -1,6 +1,6 @@
 /*
  * Loads libibverbs with dlopen, as NCCL does, and prints its devices. On the first it makes a
- * completion channel, and forks a child that writes to registered memory.
+ * completion channel, reads the GID table, and forks a child that writes to registered memory.
  */
 #include <dlfcn.h>
 #include <err.h>
@@ -69,12 +69,15 @@ static void fork_without_page(void)
 
 static void use(struct ibv_device *device)
 {
+	struct ibv_gid_entry gids[8];
 	struct ibv_context *context = need(VERB(ibv_open_device)(device), "ibv_open_device");
 	struct ibv_comp_channel *channel =
 		need(VERB(ibv_create_comp_channel)(context), "ibv_create_comp_channel");
 
 	if (channel->fd <= STDERR_FILENO || VERB(ibv_destroy_comp_channel)(channel) != 0)
 		errx(EXIT_FAILURE, "the completion channel is not a real one");
+	if (VERB(_ibv_query_gid_table)(context, gids, 8, 0, sizeof(*gids)) != 4)
+		errx(EXIT_FAILURE, "the GID table does not have four entries");
 	fork_with_region(context);
 	VERB(ibv_close_device)(context);
 }
