@@ -45,14 +45,14 @@ static void print_hosts(const struct topology *topology, FILE *stream)
 
 static void print_switches(const struct topology *topology, FILE *stream)
 {
-	uint32_t count = topology->node_count - topology->host_count;
+	uint32_t count = topology->node_count - topology->nic_count;
 
 	if (!count)
 		return;
 	fputs("\nSwitches\n ", stream);
 	for (uint32_t i = 0; i < MIN(count, MAX_ROWS); i++)
 		fprintf(stream, "%s %s", i ? "," : "",
-			topology->nodes[topology->host_count + i].name);
+			topology->nodes[topology->nic_count + i].name);
 	if (count > MAX_ROWS)
 		fprintf(stream, " and %u more", count - MAX_ROWS);
 	fputc('\n', stream);
@@ -62,11 +62,11 @@ static void print_impairments(const struct impairments *impairments, FILE *strea
 {
 	const char *separator = "";
 
-	for (const struct impairment_key *key = impairment_keys; key->name; key++) {
-		if (!impairment_is_set(key, impairments))
+	for (const struct key *key = impairment_keys; key->name; key++) {
+		if (!key_differs(key, impairments, &(struct impairments){ 0 }))
 			continue;
 		fprintf(stream, "%s%s %s", separator, key->name,
-			impairment_format(key, impairments).text);
+			key->kind ? key_format(key, impairments).text : "on");
 		separator = ", ";
 	}
 	fputs(*separator ? "\n" : "perfect\n", stream);
@@ -132,7 +132,7 @@ static void print_links(const struct topology *topology, FILE *stream)
 void topology_describe(const struct topology *topology, FILE *stream)
 {
 	uint32_t hosts = topology->host_count, links = topology->link_count;
-	uint32_t switches = topology->node_count - hosts;
+	uint32_t switches = topology->node_count - topology->nic_count;
 
 	fprintf(stream, "%u host%s, %u switch%s, %u link%s; seed %" PRIu64 "\n", hosts,
 		hosts == 1 ? "" : "s", switches, switches == 1 ? "" : "es", links,

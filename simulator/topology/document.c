@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "simulator/topology/source.h"
-
 #define obstack_chunk_alloc malloc
 #define obstack_chunk_free  free
 
@@ -317,16 +315,17 @@ static bool read_stream(struct reader *reader, const struct value **root)
 	return false;
 }
 
-bool document_read(struct document *document, const char *path, struct topology_error *error)
+bool document_read(struct document *document, const struct source *source,
+		   struct topology_error *error)
 {
-	struct reader reader = { .error = error, .memory = &document->memory };
+	struct reader reader = { .source = *source, .error = error, .memory = &document->memory };
 
 	if (!yaml_parser_initialize(&reader.parser))
 		return error_no_memory(error);
 	document->root = NULL;
 	obstack_init(&document->memory);
 
-	bool ok = source_read(&reader.source, path, error);
+	bool ok = source_check(source, error);
 
 	if (ok) {
 		yaml_parser_set_input_string(&reader.parser, (unsigned char *)reader.source.bytes,
@@ -336,9 +335,19 @@ bool document_read(struct document *document, const char *path, struct topology_
 	tdestroy(reader.anchors, keep);
 	yaml_event_delete(&reader.event);
 	yaml_parser_delete(&reader.parser);
-	free(reader.source.bytes);
 	if (!ok)
 		document_free(document);
+	return ok;
+}
+
+bool document_parse(struct document *document, const char *name, const char *text,
+		    struct topology_error *error)
+{
+	struct source source;
+	bool ok =
+		source_copy(&source, name, text, error) && document_read(document, &source, error);
+
+	free(source.bytes);
 	return ok;
 }
 
@@ -350,7 +359,7 @@ void document_free(struct document *document)
 const struct value *value_member(const struct value *map, const char *key)
 {
 	for (const struct value *member = map->first; member; member = member->next)
-		if (strcmp(member->key, key) == 0)
+		if (member->key && strcmp(member->key, key) == 0)
 			return member;
 	return NULL;
 }

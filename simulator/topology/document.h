@@ -6,7 +6,7 @@
 
 #include <obstack.h>
 
-#include "simulator/topology/error.h"
+#include "simulator/topology/source.h"
 
 #define DOCUMENT_MAX_DEPTH	32u
 #define DOCUMENT_MAX_VALUES	1000000u /* an alias counts as all that it stands for */
@@ -35,7 +35,11 @@ struct document {
 };
 
 /* On success, the document is for document_free. */
-bool document_read(struct document *document, const char *path, struct topology_error *error);
+bool document_read(struct document *document, const struct source *source,
+		   struct topology_error *error);
+bool document_parse(struct document *document, const char *name, const char *text,
+		    struct topology_error *error);
 void document_free(struct document *document);
 
-const struct value *value_member(const struct value *map, const char *key); /* or NULL */
+/* NULL if it has none, or is no map. */
+const struct value *value_member(const struct value *map, const char *key);

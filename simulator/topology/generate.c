@@ -21,19 +21,23 @@ static bool join(struct builder *builder, uint32_t a, uint32_t b)
 struct topology *topology_cable(struct topology_error *error)
 {
 	struct builder builder;
-	bool ok = builder_start(&builder, NULL, error) && add_numbered_hosts(&builder, 2) &&
-		  join(&builder, 0, 1);
 
-	return builder_finish(&builder, ok);
+	builder_start(&builder, NULL, error);
+
+	bool ok = add_numbered_hosts(&builder, 2) && join(&builder, 0, 1);
+
+	return builder_finish(&builder, ok && builder_connect(&builder));
 }
 
 struct topology *topology_star(uint32_t hosts, struct topology_error *error)
 {
 	struct builder builder;
-	bool ok = builder_start(&builder, NULL, error) && add_numbered_hosts(&builder, hosts) &&
-		  builder_add_switch(&builder, "s1", 0);
+
+	builder_start(&builder, NULL, error);
+
+	bool ok = add_numbered_hosts(&builder, hosts) && builder_add_switch(&builder, "s1", 0);
 
 	for (uint32_t host = 0; ok && host < hosts; host++)
 		ok = join(&builder, host, hosts);
-	return builder_finish(&builder, ok);
+	return builder_finish(&builder, ok && builder_connect(&builder));
 }

@@ -4,126 +4,151 @@
  */
 #include "simulator/topology/impairments.h"
 
-#include <stddef.h>
 #include <string.h>
 
-#define MIN_RATE_BPS 1000
-#define MAX_DELAY_PS (3600 * UINT64_C(1000000000000))
+#include "simulator/topology/suggest.h"
 
-struct impairment_type {
-	size_t size;
-	const char *(*parse)(const char *text, void *field);
-	struct quantity (*format)(const void *field);
-};
+#define MIN_IP_MTU 68
 
-static const struct impairments perfect;
-
-static const char *read_rate(const char *text, void *field)
-{
-	uint64_t *rate_bps = field;
-	const char *problem = parse_rate(text, rate_bps);
-
-	if (!problem && *rate_bps && *rate_bps < MIN_RATE_BPS)
-		return "it is below the limit of 1 kb/s";
-	return problem;
-}
-
-static const char *read_delay(const char *text, void *field)
-{
-	uint64_t *delay_ps = field;
-	const char *problem = parse_time(text, delay_ps);
-
-	if (!problem && *delay_ps > MAX_DELAY_PS)
-		return "it is above the limit of one hour";
-	return problem;
-}
-
-static const char *read_probability(const char *text, void *field)
-{
-	return parse_probability(text, field);
-}
-
-static const char *read_flag(const char *text, void *field)
-{
-	return parse_flag(text, field);
-}
-
-static struct quantity show_rate(const void *field)
-{
-	return format_rate(*(const uint64_t *)field);
-}
-
-static struct quantity show_delay(const void *field)
-{
-	return format_time(*(const uint64_t *)field);
-}
-
-static struct quantity show_probability(const void *field)
-{
-	return format_probability(*(const double *)field);
-}
-
-static struct quantity show_flag(const void *field)
-{
-	return *(const bool *)field ? (struct quantity){ "true" } : (struct quantity){ "false" };
-}
-
-static const struct impairment_type rate = { sizeof(uint64_t), read_rate, show_rate };
-static const struct impairment_type delay = { sizeof(uint64_t), read_delay, show_delay };
-static const struct impairment_type chance = { sizeof(double), read_probability, show_probability };
-static const struct impairment_type flag = { sizeof(bool), read_flag, show_flag };
-
-const struct impairment_key impairment_keys[] = {
-	{ "rate", &rate, offsetof(struct impairments, rate_bps) },
-	{ "delay", &delay, offsetof(struct impairments, delay_ps) },
-	{ "jitter", &delay, offsetof(struct impairments, jitter_ps) },
-	{ "loss", &chance, offsetof(struct impairments, loss) },
-	{ "spare_acks", &flag, offsetof(struct impairments, spare_acks) },
+static const struct key burst_keys[] = {
+	{ "start", KEY_CHANCE, FIELD(burst, start), .required = true },
+	{ "end", KEY_CHANCE, FIELD(burst, end), .required = true },
+	{ "loss", KEY_CHANCE, FIELD(burst, loss) },
 	{ 0 },
 };
+static const struct section burst_section = { "'burst'", "{start: 0.1%, end: 25%}",
+					      .keys = burst_keys };
 
-const struct impairment_key *impairment_find(const char *name)
+static bool read_burst(struct loader *loader, const struct value *value, void *field)
 {
-	for (const struct impairment_key *key = impairment_keys; key->name; key++)
-		if (strcmp(key->name, name) == 0)
-			return key;
-	return NULL;
-}
+	struct burst burst = { .loss = 1 };
+	bool on = true;
 
-bool impairment_set(const struct impairment_key *key, struct impairments *impairments,
-		    const char *text, struct place place, struct topology_error *error)
-{
-	struct impairments changed = *impairments;
-	const char *problem = key->type->parse(text, (char *)&changed + key->offset);
-
-	if (problem)
-		return error_at(error, place, "bad %s '%.64s': %s", key->name, text, problem);
-	*impairments = changed;
+	parse_flag(value->text, &on);
+	if (on && !read_section(loader, &burst_section, value, &burst))
+		return false;
+	*(struct burst *)field = burst.start > 0 ? burst : (struct burst){ 0 };
 	return true;
 }
 
-static bool differ(const struct impairment_key *key, const struct impairments *a,
-		   const struct impairments *b)
+const struct key impairment_keys[] = {
+	{ "rate", KEY_RATE, FIELD(impairments, rate_bps), .min = MIN_RATE_BPS },
+	{ "delay", KEY_TIME, FIELD(impairments, delay_ps), .max = ONE_HOUR_PS },
+	{ "jitter", KEY_TIME, FIELD(impairments, jitter_ps), .max = ONE_HOUR_PS },
+	{ "loss", KEY_CHANCE, FIELD(impairments, loss) },
+	{ "burst", FIELD(impairments, burst), .section = &burst_section, .read = read_burst },
+	{ "bit_error_rate", KEY_CHANCE, FIELD(impairments, bit_error_rate) },
+	{ "corrupt", KEY_CHANCE, FIELD(impairments, corrupt) },
+	{ "duplicate", KEY_CHANCE, FIELD(impairments, duplicate) },
+	{ "reorder", KEY_CHANCE, FIELD(impairments, reorder) },
+	{ "reorder_delay", KEY_TIME, FIELD(impairments, reorder_delay_ps), .min = 1,
+	  .max = ONE_HOUR_PS },
+	{ "mtu", KEY_LENGTH, FIELD(impairments, mtu), .min = MIN_IP_MTU, .max = UINT16_MAX },
+	{ "spare_acks", KEY_FLAG, FIELD(impairments, spare_acks) },
+	{ 0 },
+};
+
+const struct section direction_section = { "a link's impairments", "{loss: 1%}",
+					   .keys = impairment_keys };
+
+static uint32_t bit_of(const struct key *key)
 {
-	return memcmp((const char *)a + key->offset, (const char *)b + key->offset,
-		      key->type->size);
+	return 1u << (key - impairment_keys);
 }
 
-bool impairment_is_set(const struct impairment_key *key, const struct impairments *impairments)
+bool impairment_set(struct impairments *impairments, uint32_t *keys, const char *name,
+		    const char *text, struct topology_error *error)
 {
-	return differ(key, impairments, &perfect);
+	const struct key *key = key_find(impairment_keys, name);
+	struct suggestion suggestion = { .typed = name };
+
+	if (!key) {
+		for (key = impairment_keys; key->name; key++)
+			suggest(&suggestion, key->name);
+		error_at(error, NOWHERE, "unknown link key '%.64s'", name);
+		return error_suggest(error, suggestion.nearest);
+	}
+
+	struct loader loader = { .error = error };
+	struct document document = { 0 };
+	struct value member = { .kind = VALUE_TEXT, .key = name, .text = text };
+
+	/* A value that is a map is YAML, as in a file. */
+	if (*text == '{') {
+		if (!document_parse(&document, NULL, text, error))
+			return false;
+		member.kind = document.root->kind;
+		member.first = document.root->first;
+	}
+
+	bool ok = read_keys(&loader, impairment_keys, &(struct value){ .first = &member },
+			    impairments);
+
+	if (document.root)
+		document_free(&document);
+	if (ok)
+		*keys |= bit_of(key);
+	return ok;
 }
 
-struct quantity impairment_format(const struct impairment_key *key,
-				  const struct impairments *impairments)
+static bool read_impairments(struct loader *loader, const struct value *map,
+			     struct impairments *impairments, uint32_t *keys)
 {
-	return key->type->format((const char *)impairments + key->offset);
+	for (const struct key *key = impairment_keys; key->name; key++)
+		if (value_member(map, key->name))
+			*keys |= bit_of(key);
+	return read_keys(loader, impairment_keys, map, impairments);
+}
+
+bool read_directions(struct loader *loader, const struct value *map, const uint32_t ends[2],
+		     struct impairments from[2], uint32_t keys[2])
+{
+	const struct topology_node *nodes = loader->topology->nodes;
+	const char *names[] = { nodes[ends[0]].name, nodes[ends[1]].name };
+	const struct value *senders = value_member(map, "from");
+	bool seen[2] = { false, false };
+
+	for (size_t side = 0; side < 2; side++)
+		if (!read_impairments(loader, map, &from[side], &keys[side]))
+			return false;
+	if (!senders)
+		return true;
+	if (!expect_kind(loader, senders, VALUE_MAP, "'from'", "{h1: {loss: 1%}}"))
+		return false;
+	for (const struct value *sender = senders->first; sender; sender = sender->next) {
+		size_t side = strcasecmp(sender->key, names[0]) != 0;
+
+		if (strcasecmp(sender->key, names[side]) != 0)
+			return refuse(loader, sender,
+				      "'from' takes this link's endpoints, '%s' and '%s', not '%s'",
+				      names[0], names[1], sender->key);
+		if (seen[side])
+			return refuse(loader, sender, "'from' names '%s' twice", names[side]);
+		seen[side] = true;
+		if (!check_section(loader, &direction_section, sender) ||
+		    !read_impairments(loader, sender, &from[side], &keys[side]))
+			return false;
+	}
+	return true;
+}
+
+void impairments_copy(struct impairments *to, const struct impairments *from, uint32_t keys)
+{
+	for (const struct key *key = impairment_keys; key->name; key++)
+		if (keys & bit_of(key))
+			memcpy((char *)to + key->offset, (const char *)from + key->offset,
+			       key->size);
+}
+
+void change_apply(const struct change *change, size_t direction, struct impairments *impairments)
+{
+	impairments_copy(impairments, &change->values[direction], change->keys[direction]);
 }
 
 bool impairments_equal(const struct impairments *a, const struct impairments *b)
 {
-	for (const struct impairment_key *key = impairment_keys; key->name; key++)
-		if (differ(key, a, b))
+	for (const struct key *key = impairment_keys; key->name; key++)
+		if (key_differs(key, a, b))
 			return false;
 	return true;
 }

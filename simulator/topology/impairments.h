@@ -1,25 +1,24 @@
 /* The keys that describe one direction of a link, for files, options and summaries alike. */
 #pragma once
 
-#include "simulator/topology/error.h"
-#include "simulator/topology/units.h"
+#include "simulator/topology/reader.h"
 
-struct impairment_key {
-	const char *name;
-	const struct impairment_type *type;
-	size_t offset; /* in struct impairments */
-};
+/* A set of them has a bit for each, by its position here. */
+extern const struct key impairment_keys[];
 
-/* Ends with a row of zeros. */
-extern const struct impairment_key impairment_keys[];
+/* A map that holds nothing but impairments. */
+extern const struct section direction_section;
 
-const struct impairment_key *impairment_find(const char *name); /* or NULL */
+/* Sets one from text as in a file, and adds it to `keys`. Changes nothing if it fails. */
+bool impairment_set(struct impairments *impairments, uint32_t *keys, const char *name,
+		    const char *text, struct topology_error *error);
 
-/* Changes nothing if it fails. */
-bool impairment_set(const struct impairment_key *key, struct impairments *impairments,
-		    const char *text, struct place place, struct topology_error *error);
-bool impairment_is_set(const struct impairment_key *key, const struct impairments *impairments);
-struct quantity impairment_format(const struct impairment_key *key,
-				  const struct impairments *impairments);
+/*
+ * Reads a map's impairments for both directions between `ends`, and then its `from`, if any, for
+ * each alone. Those that were named are added to `keys`.
+ */
+bool read_directions(struct loader *loader, const struct value *map, const uint32_t ends[2],
+		     struct impairments from[2], uint32_t keys[2]);
 
+void impairments_copy(struct impairments *to, const struct impairments *from, uint32_t keys);
 bool impairments_equal(const struct impairments *a, const struct impairments *b);

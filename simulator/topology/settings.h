@@ -8,6 +8,13 @@ enum {
 	ALL_PRIORITIES = 0xff,
 };
 
+/* Gilbert-Elliott: the chances, at each frame, that a burst starts, ends, and loses it. */
+struct burst {
+	double start;
+	double end;
+	double loss;
+};
+
 /* What one direction of a link does to frames. All zeros is a perfect cable. */
 struct impairments {
 	uint64_t rate_bps; /* 0 is unlimited */
@@ -16,12 +23,7 @@ struct impairments {
 	double loss;	    /* 0 to 1, for each frame independently */
 	bool spare_acks;    /* nothing below, nor loss, touches ACKs and NAKs */
 
-	/* Gilbert-Elliott: the chances, at each frame, that a burst starts, ends, and loses it. */
-	struct {
-		double start;
-		double end;
-		double loss;
-	} burst;
+	struct burst burst;
 	double bit_error_rate; /* a frame with a bad bit fails its FCS, and is dropped */
 	double corrupt;	       /* a bit flips behind a good FCS, for the ICRC to find */
 	double duplicate;
@@ -31,6 +33,7 @@ struct impairments {
 };
 
 #define REORDER_DELAY_PS (100 * PS_PER_US)
+#define WATCHDOG_PS	 (200 * PS_PER_MS)
 #define AUTO_HEADROOM	 UINT64_MAX
 
 /* When a switch or a NIC pauses the other end of a link. */
@@ -98,8 +101,11 @@ struct host_settings {
 	/* A NIC that passes frames to its host more slowly than they come fills its buffer. */
 	uint64_t drain_bps;    /* 0, the default, is at once */
 	uint64_t buffer_bytes; /* 1 MiB by default */
-	struct pfc_settings
-		pfc; /* of that buffer. By default as its switch's; else all priorities */
+
+	/* Of that buffer. Unless it is the host's own, as its switch's; with no switch, on for all.
+	 */
+	struct pfc_settings pfc;
+	bool has_own_pfc;
 
 	char device_name[DEVICE_NAME_BYTES]; /* of this NIC; rocefab0, rocefab1, ... by default */
 	struct device_profile device;

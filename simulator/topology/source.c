@@ -18,7 +18,7 @@ static struct place place_at(const struct source *source, const char *position)
 }
 
 /* Tags mean nothing here, and libyaml takes quadratic time over their directives. */
-static bool refuse_tag_directives(const struct source *source, struct topology_error *error)
+bool source_check(const struct source *source, struct topology_error *error)
 {
 	static const char utf16[] = "%\0T\0A\0G";
 	const char *found = strstr(source->bytes, "%TAG");
@@ -53,7 +53,14 @@ bool source_read(struct source *source, const char *path, struct topology_error 
 		return error_at(error, place_at(source, source->bytes + MAX_BYTES),
 				"the file is larger than the limit of %u MiB",
 				SOURCE_MAX_MEBIBYTES);
-	return refuse_tag_directives(source, error);
+	return true;
+}
+
+bool source_copy(struct source *source, const char *name, const char *text,
+		 struct topology_error *error)
+{
+	*source = (struct source){ .path = name, .bytes = strdup(text), .size = strlen(text) };
+	return source->bytes || error_no_memory(error);
 }
 
 static const char *start_of_line(const struct source *source, uint32_t line)

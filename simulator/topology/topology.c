@@ -1,54 +1,29 @@
 /* Questions about a finished topology, and the changes that cannot break its rules. */
 #include "simulator/topology/topology.h"
 
-#include <search.h>
-#include <stdlib.h>
-
 #include "simulator/topology/builder.h"
 #include "simulator/topology/impairments.h"
-#include "simulator/topology/suggest.h"
 
-static void keep(void *node)
+void topology_override(struct topology *topology, const struct overrides *overrides)
 {
-	(void)node; /* the array owns it */
-}
-
-void topology_free(struct topology *topology)
-{
-	if (!topology)
-		return;
-	tdestroy(topology->nodes_by_name, keep);
-	for (uint32_t i = 0; i < topology->node_count; i++)
-		free(topology->nodes[i].name);
-	free(topology->nodes);
-	free(topology->links);
-	free(topology);
-}
-
-static bool fail_unknown_key(const char *name, struct topology_error *error)
-{
-	struct suggestion suggestion = { .typed = name };
-
-	for (const struct impairment_key *key = impairment_keys; key->name; key++)
-		suggest(&suggestion, key->name);
-	error_at(error, NOWHERE, "unknown link key '%.64s'", name);
-	if (suggestion.nearest)
-		error_append(error, "; did you mean '%s'?", suggestion.nearest);
-	return false;
+	if (overrides->has_seed)
+		topology->seed = overrides->seed;
+	if (overrides->slowdown)
+		topology->slowdown = overrides->slowdown;
+	for (uint32_t i = 0; i < topology->link_count; i++)
+		for (size_t side = 0; side < 2; side++)
+			impairments_copy(&topology->links[i].from[side], &overrides->link,
+					 overrides->link_keys);
 }
 
 bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
 			    struct topology_error *error)
 {
-	const struct impairment_key *row = impairment_find(key);
+	struct overrides overrides = { 0 };
 
-	if (!row)
-		return fail_unknown_key(key, error);
-	for (uint32_t i = 0; i < topology->link_count; i++)
-		for (size_t side = 0; side < 2; side++)
-			if (!impairment_set(row, &topology->links[i].from[side], value, NOWHERE,
-					    error))
-				return false;
+	if (!impairment_set(&overrides.link, &overrides.link_keys, key, value, error))
+		return false;
+	topology_override(topology, &overrides);
 	return true;
 }
 
@@ -56,20 +31,55 @@ const struct topology_node *topology_find_host(const struct topology *topology, 
 {
 	const struct topology_node *node = topology_find_node(topology, name);
 
-	return node && node < topology->nodes + topology->host_count ? node : NULL;
+	return node && !node->is_switch ? node : NULL;
+}
+
+int topology_side_of(const struct topology *topology, const struct topology_link *link,
+		     uint32_t node)
+{
+	for (int side = 0; side < 2; side++) {
+		const struct topology_node *end = &topology->nodes[link->ends[side]];
+
+		if ((end->is_switch ? link->ends[side] : end->host) == node)
+			return side;
+	}
+	return -1;
+}
+
+static bool direction_is_perfect(const struct impairments *from)
+{
+	/* These two only temper other impairments. */
+	return impairments_equal(
+		from, &(struct impairments){ .spare_acks = from->spare_acks,
+					     .reorder_delay_ps = from->reorder_delay_ps });
+}
+
+static bool switch_is_perfect(const struct switch_settings *settings)
+{
+	return settings->buffer_bytes >= default_switch_settings().buffer_bytes &&
+	       !settings->queue_limit_bytes && settings->queue_alpha == 0 &&
+	       !settings->pfc.priorities && !settings->ecn.on;
 }
 
 bool topology_is_perfect(const struct topology *topology)
 {
-	for (uint32_t i = 0; i < topology->link_count; i++) {
-		for (size_t side = 0; side < 2; side++) {
-			const struct impairments *from = &topology->links[i].from[side];
+	const struct topology_node *nodes = topology->nodes;
 
-			/* Sparing ACKs only tempers other impairments. */
-			if (!impairments_equal(
-				    from, &(struct impairments){ .spare_acks = from->spare_acks }))
-				return false;
-		}
-	}
+	if (topology->flow_count || topology->event_count || topology->route_count)
+		return false;
+	for (uint32_t i = 0; i < topology->fault_count; i++)
+		if (!topology->faults[i].on_verb)
+			return false;
+	for (uint32_t i = 0; i < topology->link_count; i++)
+		if (!direction_is_perfect(&topology->links[i].from[0]) ||
+		    !direction_is_perfect(&topology->links[i].from[1]))
+			return false;
+	/* Only the fabric keeps apart two NICs that no path joins. */
+	for (uint32_t i = 0; i < topology->nic_count; i++)
+		if (nodes[i].settings.drain_bps || nodes[i].island != nodes[0].island)
+			return false;
+	for (uint32_t i = topology->nic_count; i < topology->node_count; i++)
+		if (!switch_is_perfect(&nodes[i].switching))
+			return false;
 	return true;
 }

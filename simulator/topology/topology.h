@@ -14,17 +14,22 @@
 #define TOPOLOGY_MAX_HOSTS	 32768u
 #define TOPOLOGY_MAX_SWITCHES	 8192u
 #define TOPOLOGY_MAX_LINKS	 100000u
+#define TOPOLOGY_MAX_FLOWS	 4000000u
+#define TOPOLOGY_MAX_SLOWDOWN	 1000000u
 #define TOPOLOGY_MAX_NAME_LENGTH 63u /* one DNS label */
 
 /* A switch or a NIC. A host has a NIC, and so a device, for each of its links, in their order. */
 struct topology_node {
 	char *name; /* a NIC has its host's */
+	bool is_switch;
+	uint32_t island; /* the same for any two nodes that a path joins; hosts do not forward */
 	struct switch_settings switching;
 
 	/* NICs only. */
 	uint32_t host;	   /* the node of its host's first NIC */
 	uint32_t device;   /* its number within the host, from 0 */
 	uint32_t next_nic; /* of the same host; 0 after the last */
+	uint32_t link;	   /* its one link */
 	struct host_settings settings;
 	struct in_addr ipv4;
 	struct in6_addr ipv6;
@@ -69,17 +74,37 @@ struct topology {
 	void *nodes_by_name; /* a tsearch(3) tree */
 };
 
+/* Declares `nic`, and points it at each NIC of the host with that index. */
+#define for_each_nic(nic, topology, host)                                                          \
+	for (const struct topology_node *(nic) = &(topology)->nodes[host]; (nic);                  \
+	     (nic) = (nic)->next_nic ? &(topology)->nodes[(nic)->next_nic] : NULL)
+
 /* One line for the user, such as "FILE:LINE: cause". */
 struct topology_error {
 	char text[1024];
 };
 
+/* What the command line puts in the place of a file's own values. All zeros changes nothing. */
+struct overrides {
+	bool has_seed;
+	uint64_t seed;
+	uint64_t slowdown;
+	struct impairments link; /* for every link, in each direction */
+	uint32_t link_keys;	 /* which of them, as impairment_set gathers them */
+};
+
 /* Each returns NULL, with the cause in `error`, or a topology for topology_free. */
 struct topology *topology_load(const char *path, struct topology_error *error);
+struct topology *topology_load_with(const char *path, const struct overrides *overrides,
+				    struct topology_error *error);
+struct topology *topology_parse(const char *name, const char *text, struct topology_error *error);
 struct topology *topology_cable(struct topology_error *error); /* h1 and h2, back to back */
 struct topology *topology_star(uint32_t hosts, struct topology_error *error); /* h1..hN on s1 */
 
 void topology_free(struct topology *topology);
+
+/* For a topology with no file: what a file's flows were made from cannot be changed afterwards. */
+void topology_override(struct topology *topology, const struct overrides *overrides);
 
 /* Sets `key` ("loss", "delay", ...) on every link in each direction, from text as in a file. */
 bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
@@ -87,6 +112,13 @@ bool topology_set_all_links(struct topology *topology, const char *key, const ch
 
 /* The host of that name, in any letter case, or NULL. */
 const struct topology_node *topology_find_host(const struct topology *topology, const char *name);
+
+/* The same, but a switch too. */
+const struct topology_node *topology_find_node(const struct topology *topology, const char *name);
+
+/* Which end of the link is this switch, or a NIC of this host: 0, 1, or -1 for neither. */
+int topology_side_of(const struct topology *topology, const struct topology_link *link,
+		     uint32_t node);
 
 /* True if there is nothing to simulate: no impairment, limit, flow, frame fault or event. */
 bool topology_is_perfect(const struct topology *topology);

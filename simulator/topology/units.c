@@ -273,6 +273,54 @@ const char *parse_size(const char *text, uint64_t *bytes)
 		    : expected;
 }
 
+const char *parse_length(const char *text, uint64_t *bytes)
+{
+	return parse_count(text, bytes) ? parse_size(text, bytes) : NULL;
+}
+
+const char *parse_mtu(const char *text, uint64_t *bytes)
+{
+	uint64_t mtu;
+
+	if (parse_length(text, &mtu) || mtu < 256 || mtu > 4096 || (mtu & (mtu - 1)))
+		return "it must be 256, 512, 1024, 2048 or 4096";
+	*bytes = mtu;
+	return NULL;
+}
+
+/* One rounding, so that 0.7% and 0.007 are the same double and lose the same frames. */
+static double to_double(struct number number)
+{
+	char text[48];
+
+	snprintf(text, sizeof(text), "%" PRIu64 "e%ld", number.digits,
+		 number.exponent - (is_word(number.unit, "%") ? 2 : 0));
+	return strtod(text, NULL);
+}
+
+const char *parse_ratio(const char *text, double *ratio)
+{
+	static const char expected[] = "it must be a number above 0, such as 2, 0.125 or 1/8";
+	struct number number;
+	uint64_t divisor = 1;
+	const char *problem = read_number(text, expected, &number);
+
+	if (problem)
+		return problem;
+	if (*number.unit == '/' ? parse_count(number.unit + 1, &divisor) || !divisor
+				: *number.unit && !is_word(number.unit, "%"))
+		return expected;
+
+	double value = to_double(number) / (double)divisor;
+
+	if (value > (double)TERA)
+		return TOO_LARGE;
+	if (value < 1 / (double)TERA)
+		return expected;
+	*ratio = value;
+	return NULL;
+}
+
 const char *parse_probability(const char *text, double *probability)
 {
 	static const char expected[] = "a probability is a percentage (1%) or a fraction (0.01)";
@@ -287,13 +335,7 @@ const char *parse_probability(const char *text, double *probability)
 	if (!is_percentage && *number.unit)
 		return expected;
 
-	/* One rounding, so that 0.7% and 0.007 are the same double and lose the same frames. */
-	char fraction[48];
-
-	snprintf(fraction, sizeof(fraction), "%" PRIu64 "e%ld", number.digits,
-		 number.exponent - (is_percentage ? 2 : 0));
-
-	double value = strtod(fraction, NULL);
+	double value = to_double(number);
 
 	if (value > 1)
 		return is_percentage
@@ -368,5 +410,35 @@ struct quantity format_probability(double probability)
 	struct quantity quantity;
 
 	snprintf(quantity.text, sizeof(quantity.text), "%g%%", probability * 100);
+	return quantity;
+}
+
+struct quantity format_size(uint64_t bytes)
+{
+	static const char *const names[] = { "B", "KB", "MB", "GB", "TB" };
+	struct quantity quantity;
+	int step = 0;
+
+	if (bytes % 1024 || bytes % KILO == 0)
+		return format_thousands(bytes, names);
+	for (; step < 4 && bytes % 1024 == 0; step++)
+		bytes /= 1024;
+	snprintf(quantity.text, sizeof(quantity.text), "%" PRIu64 " %ciB", bytes, *names[step]);
+	return quantity;
+}
+
+struct quantity format_count(uint64_t count)
+{
+	struct quantity quantity;
+
+	snprintf(quantity.text, sizeof(quantity.text), "%" PRIu64, count);
+	return quantity;
+}
+
+struct quantity format_ratio(double ratio)
+{
+	struct quantity quantity;
+
+	snprintf(quantity.text, sizeof(quantity.text), "%g", ratio);
 	return quantity;
 }

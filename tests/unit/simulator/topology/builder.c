@@ -44,7 +44,8 @@ Test(builder, paths)
 {
 	expect_error("hosts:\n- h1\n- h2\n- h3\nlinks: [endpoints: [h1, h2]]", 4,
 		     "'h3' has no link");
-	expect_error(TWO_SWITCHES "- endpoints: [s2, h1]", 6, "'h1' already has a link, on line 4");
+	expect_limit(repeat(TWO_SWITCHES, "- endpoints: [s2, h1] # ", "\n", 8), 13,
+		     "'h1' is past the limit of 8 links");
 	expect_error(TWO_SWITCHES "- endpoints: [s1, s1]", 6, "to itself");
 	expect_error(TWO_SWITCHES, 5, "no path joins hosts 'h1' and 'h2'");
 
