@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "provider/abi/context.h"
+#include "provider/cm/cm.h"
 
 static struct verbs_device *alloc_device(void *sysfs)
 {
@@ -35,6 +36,9 @@ static const struct verbs_device_ops device_ops = {
 static const struct plugin plugin = {
 	.uverbs_owns = context_owns,
 	.uverbs_write = context_write,
+	.cm_open = cm_open,
+	.cm_owns = cm_owns,
+	.cm_write = cm_write,
 };
 
 const struct plugin *rocefab_plugin_start(void *libibverbs)

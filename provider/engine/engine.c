@@ -66,7 +66,7 @@ static int open_descriptors(struct engine *engine)
 	return 0;
 }
 
-int engine_start(struct engine *engine, const char *folder, const char *host)
+int engine_start(struct engine *engine, const char *folder, const char *host, uint32_t device)
 {
 	pthread_mutex_init(&engine->lock, NULL);
 	clock_gettime(CLOCK_MONOTONIC, &engine->epoch);
@@ -85,7 +85,7 @@ int engine_start(struct engine *engine, const char *folder, const char *host)
 	if (!error && !map_reserve(&engine->endpoints_by_qpn, MAX_QPS_PER_PROCESS))
 		error = ENOMEM;
 	if (!error)
-		error = session_open(engine, folder, host);
+		error = session_open(engine, folder, host, device);
 	if (!error)
 		error = progress_start(engine);
 	if (error)

@@ -111,7 +111,7 @@ struct engine {
 };
 
 /* Neither needs the lock. `engine` starts zeroed but for on_failure. Returns 0 or an errno. */
-int engine_start(struct engine *engine, const char *folder, const char *host);
+int engine_start(struct engine *engine, const char *folder, const char *host, uint32_t device);
 void engine_stop(struct engine *engine);
 
 /* In the child of a fork that was made with the lock held: lets go of all that is the parent's. */

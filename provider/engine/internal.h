@@ -43,7 +43,7 @@ void engine_fail(struct engine *engine, int error);
 void engine_serve(struct engine *engine, uint64_t source);
 
 /* session.c */
-int session_open(struct engine *engine, const char *folder, const char *host);
+int session_open(struct engine *engine, const char *folder, const char *host, uint32_t device);
 void session_close(struct engine *engine);
 int session_call(struct engine *engine,
 		 struct control_packet *packet); /* which becomes the reply */

@@ -37,11 +37,12 @@ static int accept_welcome(struct engine *engine, struct control_packet *welcome)
 	return map_counters(engine, welcome->fds[1]);
 }
 
-int session_open(struct engine *engine, const char *folder, const char *host)
+int session_open(struct engine *engine, const char *folder, const char *host, uint32_t device)
 {
 	struct control_packet packet = control_packet(CONTROL_HELLO);
 
 	packet.message.hello.version = CONTROL_VERSION;
+	packet.message.hello.device = device;
 	snprintf(packet.message.hello.host, sizeof(packet.message.hello.host), "%s", host);
 	engine->control = control_connect(folder);
 	if (!engine_watch(engine, engine->control, SOURCE_CONTROL))

@@ -21,9 +21,11 @@ enum object_kind {
 	OBJECT_KIND_COUNT,
 };
 
-/* One for the process, shared by its contexts. */
+/* Shared by all the contexts that the process has open on it. */
 struct device {
 	struct engine engine;
+	struct list node;
+	uint32_t number;
 	uint32_t references;
 	struct list contexts;
 	struct list xrc_domains;
@@ -81,6 +83,7 @@ static inline void *refuse(int error)
 
 /* device.c */
 int context_open(struct ibv_context *ibv);
+void devices_drain(void); /* processes every frame that has reached the process */
 
 /* object.c. Each returns 0 or an errno, and needs the lock. */
 int object_add(struct object *object);

@@ -1,4 +1,4 @@
-/* The process's one device: it starts with the first open context, and stops with the last. */
+/* A device's engine starts with its first open context, and stops with its last. */
 #include <rdma/ib_user_verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,32 +8,32 @@
 #include "provider/verbs/verbs.h"
 #include "wire/link/raw.h"
 
-static pthread_mutex_t current_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct device *current;
+static pthread_mutex_t devices_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list devices = { &devices, &devices };
 
 static void before_fork(void)
 {
-	pthread_mutex_lock(&current_lock);
-	if (current)
-		engine_lock(&current->engine);
+	pthread_mutex_lock(&devices_lock);
+	list_for_each(struct device, device, &devices, node)
+		engine_lock(&device->engine);
 }
 
 static void after_fork_in_parent(void)
 {
-	if (current)
-		engine_unlock(&current->engine);
-	pthread_mutex_unlock(&current_lock);
+	list_for_each(struct device, device, &devices, node)
+		engine_unlock(&device->engine);
+	pthread_mutex_unlock(&devices_lock);
 }
 
-/* What the child has inherited fails from now on, but it may open the device afresh. */
+/* What the child has inherited fails from now on, but it may open a device afresh. */
 static void after_fork_in_child(void)
 {
-	if (current) {
-		engine_disown(&current->engine);
-		engine_unlock(&current->engine);
+	list_for_each(struct device, device, &devices, node) {
+		engine_disown(&device->engine);
+		engine_unlock(&device->engine);
+		list_remove(&device->node);
 	}
-	current = NULL;
-	pthread_mutex_unlock(&current_lock);
+	pthread_mutex_unlock(&devices_lock);
 }
 
 __attribute__((constructor)) static void on_load(void)
@@ -51,11 +51,23 @@ __attribute__((destructor)) static void on_exit_of_process(void)
 
 	clock_gettime(CLOCK_REALTIME, &limit);
 	limit.tv_sec++;
-	if (pthread_mutex_trylock(&current_lock) != 0)
+	if (pthread_mutex_trylock(&devices_lock) != 0)
 		return;
-	if (current && pthread_mutex_timedlock(&current->engine.lock, &limit) == 0)
-		engine_unlock(&current->engine);
-	pthread_mutex_unlock(&current_lock);
+	list_for_each(struct device, device, &devices, node)
+		if (pthread_mutex_timedlock(&device->engine.lock, &limit) == 0)
+			engine_unlock(&device->engine);
+	pthread_mutex_unlock(&devices_lock);
+}
+
+void devices_drain(void)
+{
+	pthread_mutex_lock(&devices_lock);
+	list_for_each(struct device, device, &devices, node) {
+		engine_lock(&device->engine);
+		engine_drain(&device->engine);
+		engine_unlock(&device->engine);
+	}
+	pthread_mutex_unlock(&devices_lock);
 }
 
 static void on_failure(struct engine *engine)
@@ -67,64 +79,67 @@ static void on_failure(struct engine *engine)
 				 (struct event){ .type = IBV_EVENT_DEVICE_FATAL });
 }
 
-static int start(void)
+static struct device *find_or_start(uint32_t number)
 {
 	const char *folder = getenv("ROCEFAB_DIR");
 	const char *host = getenv("ROCEFAB_HOST");
 
-	if (!folder || !host)
-		return ENODEV;
+	list_for_each(struct device, device, &devices, node)
+		if (device->number == number)
+			return device;
 
-	struct device *device = calloc(1, sizeof(*device));
+	struct device *device = folder && host ? calloc(1, sizeof(*device)) : refuse(ENODEV);
 
 	if (!device)
-		return ENOMEM;
+		return NULL;
+	device->number = number;
 	device->engine.on_failure = on_failure;
 	list_init(&device->contexts);
 	list_init(&device->xrc_domains);
 
-	int error = engine_start(&device->engine, folder, host);
+	int error = engine_start(&device->engine, folder, host, number);
 
 	if (error) {
 		dprintf(STDERR_FILENO, "rocefab: cannot reach the fabric in %s as host %s: %s\n",
 			folder, host, strerror(error));
 		free(device);
-		return error;
+		return refuse(error);
 	}
-	current = device;
-	return 0;
+	list_append(&devices, &device->node);
+	return device;
 }
 
-static struct device *device_get(void)
+/* A device's number is that of its file, /dev/infiniband/uverbsN. */
+static struct device *device_get(const struct ibv_device *ibv)
 {
-	pthread_mutex_lock(&current_lock);
+	uint32_t number = (uint32_t)strtoul(ibv->dev_name + strlen("uverbs"), NULL, 10);
 
-	int error = current ? 0 : start();
-	struct device *device = current;
+	pthread_mutex_lock(&devices_lock);
+
+	struct device *device = find_or_start(number);
 
 	if (device)
 		device->references++;
-	pthread_mutex_unlock(&current_lock);
-	return error ? refuse(error) : device;
+	pthread_mutex_unlock(&devices_lock);
+	return device;
 }
 
 static void device_put(struct device *device)
 {
-	pthread_mutex_lock(&current_lock);
+	pthread_mutex_lock(&devices_lock);
 	if (--device->references == 0) {
-		if (current == device)
-			current = NULL;
+		list_remove(&device->node);
 		engine_stop(&device->engine);
 		free(device);
 	}
-	pthread_mutex_unlock(&current_lock);
+	pthread_mutex_unlock(&devices_lock);
 }
 
 int context_open(struct ibv_context *ibv)
 {
 	struct context *context = context_of(ibv);
 	int fd = event_socket();
-	struct device *device = fd < 0 ? NULL : device_get();
+	struct device *device = fd < 0 ? NULL : device_get(ibv->device);
 
 	if (!device) {
 		int error = errno;

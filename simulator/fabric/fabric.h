@@ -90,6 +90,9 @@ void fabric_advance(struct fabric *fabric, uint64_t until_ps);
 /* Runs events until there are none. */
 void fabric_settle(struct fabric *fabric);
 
+/* Whether two NICs have a path between them. */
+bool fabric_connects(struct fabric *fabric, uint32_t source, uint32_t destination);
+
 /* Adds frames that bypassed the fabric to the counters of the links that they would have used. */
 void fabric_count_direct(struct fabric *fabric, uint32_t source, uint32_t destination,
 			 const struct counters *sent);

@@ -29,7 +29,8 @@ static bool has_lane_frames(const struct nic_queue *queue)
 static void release(struct frame *frame)
 {
 	frame->queue->frames--;
-	frame->queue->released(frame->queue, frame);
+	if (frame->queue->released)
+		frame->queue->released(frame->queue, frame);
 	frame->queue = NULL;
 }
 

@@ -36,3 +36,11 @@ struct port *route_to(struct fabric *fabric, const struct node *from, uint32_t h
 		find_routes(fabric, &fabric->nodes[host]);
 	return fabric->nodes[host].routes[node_index(fabric, from)];
 }
+
+bool fabric_connects(struct fabric *fabric, uint32_t source, uint32_t destination)
+{
+	const struct node *far = fabric->nodes[source].ports[0]->far_node;
+
+	return far->is_host ? node_index(fabric, far) == destination
+			    : route_to(fabric, far, destination) != NULL;
+}

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "simulator/must.h"
 #include "wire/link/host_table.h"
@@ -59,4 +61,22 @@ bool folder_populate(const char *folder, const struct topology *topology)
 	free(path);
 	free(records);
 	return written;
+}
+
+void folder_mark_listener(const char *folder, const char *host, uint16_t port, bool listening)
+{
+	char *path;
+
+	must(asprintf(&path, "%s/listeners/%s/%u", folder, host, port) >= 0);
+	if (listening) {
+		for (char *slash = path + strlen(folder); (slash = strchr(slash + 1, '/'));) {
+			*slash = '\0';
+			mkdir(path, S_IRWXU);
+			*slash = '/';
+		}
+		mknod(path, S_IFREG | S_IRUSR, 0);
+	} else {
+		unlink(path);
+	}
+	free(path);
 }

@@ -8,3 +8,6 @@
 
 /* Says on standard error why it failed. */
 bool folder_populate(const char *folder, const struct topology *topology);
+
+/* Makes or removes listeners/HOST/PORT, which says that an rdma_cm program listens there. */
+void folder_mark_listener(const char *folder, const char *host, uint16_t port, bool listening);

@@ -20,13 +20,16 @@ void hosts_init(struct run *run)
 {
 	const struct topology *topology = run->options.topology;
 
-	run->hosts = must_calloc(topology->host_count, sizeof(*run->hosts));
-	for (uint32_t i = 0; i < topology->host_count; i++) {
+	run->hosts = must_calloc(topology->nic_count, sizeof(*run->hosts));
+	for (uint32_t i = 0; i < topology->nic_count; i++) {
 		const struct topology_node *node = &topology->nodes[i];
 		struct host *host = &run->hosts[i];
 
+		host->run = run;
 		host->index = i;
-		host->counters = &run->statistics.hosts[i];
+		host->first = &run->hosts[node->host];
+		host->next = node->next_nic ? &run->hosts[node->next_nic] : NULL;
+		host->counters = &run->statistics.hosts[node->host];
 		host->last_qpn = LAST_RESERVED_QPN;
 		host->identity.ipv4 = gid_from_ipv4(node->ipv4);
 		host->identity.ipv6 = node->ipv6;
@@ -40,7 +43,7 @@ void hosts_init(struct run *run)
 
 void hosts_free(struct run *run)
 {
-	for (uint32_t i = 0; i < run->options.topology->host_count; i++) {
+	for (uint32_t i = 0; i < run->options.topology->nic_count; i++) {
 		map_free(&run->hosts[i].qps);
 		map_free(&run->hosts[i].flow_counts);
 	}
@@ -77,4 +80,16 @@ uint32_t host_next_qpn(struct host *host)
 								    : LAST_RESERVED_QPN + 1;
 	while (map_get(&host->qps, host->last_qpn));
 	return host->last_qpn;
+}
+
+/*
+ * A flow is named by its two hosts and by how many connections the first had made to the second
+ * before it. Unlike a queue pair's number or PSN, that is the same on every run.
+ */
+uint64_t host_name_flow(struct host *host, uint32_t peer)
+{
+	uintptr_t ordinal = (uintptr_t)map_get(&host->flow_counts, peer) + 1;
+
+	must(map_put(&host->flow_counts, peer, (void *)ordinal));
+	return hash_mix(hash_mix(hash_mix(0, host->index), peer), ordinal);
 }

@@ -9,6 +9,7 @@
  *     relay.c       frames between processes and the fabric, and their flow control
  *     probe.c       whether an expired ACK timer means a fault or a slow machine
  *     multicast.c   groups and their members
+ *     cm/           rdma_cm
  */
 #pragma once
 
@@ -22,8 +23,12 @@
 #include "wire/link/control.h"
 #include "wire/link/link.h"
 
+/* One NIC. The first stands for its whole host too. */
 struct host {
+	struct run *run;
 	uint32_t index;
+	struct host *first; /* of the same host's NICs */
+	struct host *next;
 	struct host_identity identity;
 	struct counters *counters; /* all but those of living queue pairs and processes */
 	struct map qps;		   /* by number */
@@ -111,6 +116,7 @@ struct run {
 	struct list dirty;
 	struct list closing;
 	struct list groups;
+	struct cm_service *cm;
 
 	struct capture *capture;
 	FILE *statistics_file;
@@ -120,6 +126,7 @@ struct run {
 /* hosts.c */
 void hosts_init(struct run *run);
 void hosts_free(struct run *run);
+uint64_t host_name_flow(struct host *host, uint32_t peer);
 struct host *host_by_gid(const struct run *run, const struct in6_addr *gid);
 void hosts_resolve_mac(const struct run *run, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);
 uint32_t host_next_qpn(struct host *host); /* in a circle, so that a number is not soon reused */
@@ -130,9 +137,12 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 bool process_link_directly(struct process *process, struct process *partner);
 void process_send(struct process *process, struct control_packet *packet); /* takes its fds */
 void process_drain(struct process *process);
+void host_drain_processes(const struct host *host);
 void process_end(struct process *process);
 
 /* requests.c */
+int requests_find_host(const struct run *run, const struct control_message *hello,
+		       struct host **host);
 void requests_serve(struct process *process, const struct control_message *request);
 
 /* queue_pair.c */
@@ -146,6 +156,8 @@ void host_qps_sweep(struct run *run);
 
 /* relay.c */
 extern const struct fabric_ops relay_fabric_ops;
+struct frame *relay_new_frame(const struct host *source, const struct packet *packet,
+			      const uint8_t *bytes, size_t size);
 void relay_record(struct process *process, const struct envelope *record);
 void relay_released(struct nic_queue *queue, const struct frame *frame);
 void relay_send(struct process *process, const struct envelope *record);

@@ -80,6 +80,14 @@ void process_drain(struct process *process)
 		continue;
 }
 
+/* So that what a host's programs have sent enters the fabric before a message about it does. */
+void host_drain_processes(const struct host *host)
+{
+	list_for_each(struct process, process, &host->run->processes, node)
+		if (process->host && process->host->first == host)
+			process_drain(process);
+}
+
 static void on_link(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct process *process = container_of(watcher, struct process, link_watcher);

@@ -1,18 +1,6 @@
 #include "simulator/host/internal.h"
 #include "simulator/must.h"
 
-/*
- * A flow is named by its two hosts and by how many connections the first had made to the second
- * before it. Unlike a queue pair's number or PSN, that is the same on every run.
- */
-static uint64_t name_flow(struct host *host, uint32_t peer)
-{
-	uintptr_t ordinal = (uintptr_t)map_get(&host->flow_counts, peer) + 1;
-
-	must(map_put(&host->flow_counts, peer, (void *)ordinal));
-	return hash_mix(hash_mix(hash_mix(0, host->index), peer), ordinal);
-}
-
 struct host_qp *host_qp_create(struct process *process, enum service service)
 {
 	struct run *run = process->run;
@@ -38,7 +26,7 @@ struct host_qp *host_qp_create(struct process *process, enum service service)
 	qp->report_index = run->statistics.qp_count++;
 	qp->released.window_bytes = nic_window_bytes(&run->fabric, host->index);
 	if (service == SERVICE_UD)
-		qp->flow = name_flow(host, NO_HOST);
+		qp->flow = host_name_flow(host, NO_HOST);
 	nic_queue_init(&qp->queue, &qp->report.counters, relay_released);
 	list_append(&process->qps, &qp->node);
 	must(map_put(&host->qps, qp->report.qpn, qp));
@@ -47,8 +35,7 @@ struct host_qp *host_qp_create(struct process *process, enum service service)
 
 struct host_qp *host_qp_find(const struct run *run, uint32_t host, uint32_t qpn)
 {
-	return host < run->options.topology->host_count ? map_get(&run->hosts[host].qps, qpn)
-							: NULL;
+	return host < run->options.topology->nic_count ? map_get(&run->hosts[host].qps, qpn) : NULL;
 }
 
 struct host_qp *host_qp_owned(const struct process *process, uint32_t qpn)
@@ -67,7 +54,7 @@ void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_
 {
 	qp->report.peer_host = peer ? peer->index : NO_HOST;
 	qp->report.peer_qpn = peer_qpn;
-	qp->flow = name_flow(qp->host, qp->report.peer_host);
+	qp->flow = host_name_flow(qp->host, qp->report.peer_host);
 	probe_cancel(qp);
 }
 

@@ -9,8 +9,9 @@
  */
 #include <string.h>
 
-#include "simulator/host/internal.h"
+#include "simulator/host/cm/service.h"
 #include "simulator/observe/capture.h"
+#include "wire/packet/mad.h"
 
 #define HOLD_BACKLOG_BYTES    (4 * MIB)
 #define DISCARD_BACKLOG_BYTES (32 * MIB)
@@ -85,6 +86,22 @@ static bool asks_to_rewind(const struct packet *packet)
 		(packet->syndrome & SYNDROME_TYPE_MASK) == SYNDROME_TYPE_RNR);
 }
 
+struct frame *relay_new_frame(const struct host *source, const struct packet *packet,
+			      const uint8_t *bytes, size_t size)
+{
+	struct run *run = source->run;
+	const struct host *destination = host_by_gid(run, &packet->path.destination);
+	struct frame *frame = frame_new(&run->fabric.frames, bytes, (uint32_t)size);
+
+	frame->source = source->index;
+	frame->destination = destination ? destination->index : NO_HOST;
+	frame->dest_qpn = packet->dest_qpn;
+	frame->rewinds = asks_to_rewind(packet);
+	if (!destination)
+		multicast_address(multicast_find(run, &packet->path.destination), frame);
+	return frame;
+}
+
 static void submit(struct process *process, const struct envelope *record)
 {
 	struct run *run = process->run;
@@ -97,18 +114,11 @@ static void submit(struct process *process, const struct envelope *record)
 		return;
 	}
 
-	const struct host *destination = host_by_gid(run, &packet.path.destination);
-	struct frame *frame = frame_new(&run->fabric.frames, record->frame, record->frame_bytes);
+	struct frame *frame =
+		relay_new_frame(process->host, &packet, record->frame, record->frame_bytes);
 
-	frame->source = process->host->index;
-	frame->destination = destination ? destination->index : NO_HOST;
-	frame->dest_qpn = packet.dest_qpn;
 	frame->flow = qp->flow;
 	frame->stamp = record->stamp;
-	frame->rewinds = asks_to_rewind(&packet);
-	if (!destination)
-		multicast_address(multicast_find(run, &packet.path.destination), frame);
-
 	if (record->stamp.kind == FRAME_REQUEST)
 		qp->requests_submitted++;
 	else
@@ -190,6 +200,8 @@ static void on_arrived(struct fabric *fabric, uint32_t host_index, const struct 
 	counters->rx_bytes += frame->size;
 	if (frame->destination == NO_HOST) {
 		deliver_to_members(run, host, frame);
+	} else if (frame->dest_qpn == CM_QPN) {
+		cm_frame_arrived(host, frame);
 	} else if (!qp) {
 		counters->unknown_qp++;
 	} else if (qp->report.service == SERVICE_UD) {

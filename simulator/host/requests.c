@@ -2,28 +2,37 @@
 #include <errno.h>
 #include <string.h>
 
-#include "simulator/host/internal.h"
+#include "simulator/host/cm/service.h"
 
 typedef int handler(struct process *process, const struct control_message *request,
 		    struct control_packet *reply);
+
+int requests_find_host(const struct run *run, const struct control_message *hello,
+		       struct host **host)
+{
+	const struct topology *topology = run->options.topology;
+
+	if (hello->hello.version != CONTROL_VERSION ||
+	    !memchr(hello->hello.host, '\0', sizeof(hello->hello.host)))
+		return EPROTO;
+
+	const struct topology_node *node = topology_find_host(topology, hello->hello.host);
+
+	*host = node ? &run->hosts[node - topology->nodes] : NULL;
+	for (uint32_t i = 0; *host && i < hello->hello.device; i++)
+		*host = (*host)->next;
+	return *host ? 0 : ENODEV;
+}
 
 static int hello(struct process *process, const struct control_message *request,
 		 struct control_packet *reply)
 {
 	struct run *run = process->run;
-	const struct topology *topology = run->options.topology;
+	struct host *host;
+	int error = requests_find_host(run, request, &host);
 
-	if (request->hello.version != CONTROL_VERSION ||
-	    !memchr(request->hello.host, '\0', sizeof(request->hello.host)))
-		return EPROTO;
-
-	const struct topology_node *node = topology_find_host(topology, request->hello.host);
-
-	if (!node)
-		return ENODEV;
-
-	struct host *host = &run->hosts[node - topology->nodes];
-
+	if (error)
+		return error;
 	reply->message.welcome.secret = run->secret;
 	reply->message.welcome.process = process->id;
 	reply->message.welcome.host = host->identity;
@@ -114,14 +123,21 @@ static void note_failure(const struct process *process, const struct control_mes
 void requests_serve(struct process *process, const struct control_message *request)
 {
 	static handler *const handlers[CONTROL_TYPE_COUNT] = {
-		[CONTROL_HELLO] = hello,	   [CONTROL_CREATE_QP] = create_qp,
-		[CONTROL_CONNECT_QP] = connect_qp, [CONTROL_DESTROY_QP] = destroy_qp,
-		[CONTROL_RESOLVE] = resolve,	   [CONTROL_JOIN] = join,
+		[CONTROL_HELLO] = hello,
+		[CONTROL_CREATE_QP] = create_qp,
+		[CONTROL_CONNECT_QP] = connect_qp,
+		[CONTROL_DESTROY_QP] = destroy_qp,
+		[CONTROL_RESOLVE] = resolve,
+		[CONTROL_JOIN] = join,
 		[CONTROL_LEAVE] = leave,
+		[CONTROL_CM_OPEN] = cm_serve_open,
+		[CONTROL_CM_COMMAND] = cm_serve_command,
 	};
 	struct control_packet reply = control_packet(request->type);
 	handler *handle = handlers[request->type];
-	bool in_turn = (request->type == CONTROL_HELLO) == (process->host == NULL);
+	bool before_hello = request->type == CONTROL_HELLO || request->type == CONTROL_CM_OPEN ||
+			    request->type == CONTROL_CM_COMMAND;
+	bool in_turn = before_hello == (process->host == NULL);
 
 	if (request->type == CONTROL_QP_FAILED) {
 		note_failure(process, request);

@@ -2,8 +2,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include "simulator/host/cm/service.h"
 #include "simulator/host/folder.h"
-#include "simulator/host/internal.h"
 #include "simulator/must.h"
 #include "simulator/observe/capture.h"
 
@@ -87,6 +87,7 @@ static bool start_watchers(struct run *run)
 
 static void run_free(struct run *run)
 {
+	cm_service_free(run);
 	hosts_free(run);
 	fabric_free(&run->fabric);
 	free(run->statistics.hosts);
@@ -111,6 +112,7 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	run->statistics.qps = must_calloc(MAX_QP_REPORTS, sizeof(struct qp_report));
 	fabric_init(&run->fabric, options->topology, &relay_fabric_ops);
 	hosts_init(run);
+	cm_service_start(run);
 
 	if (open_outputs(run) && folder_populate(options->folder, options->topology) &&
 	    start_watchers(run))
@@ -133,6 +135,7 @@ bool run_finish(struct run *run)
 
 	list_for_each(struct process, process, &run->processes, node)
 		process_end(process);
+	cm_service_close_channels(run);
 	fabric_settle(&run->fabric);
 	host_qps_sweep(run);
 

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include "wire/link/cm_command.h"
+#include "wire/link/device.h"
 #include "wire/packet/packet.h"
 #include "wire/transport/counters.h"
 
@@ -31,6 +33,10 @@ enum control_type {
 	CONTROL_JOIN,	    /* route.gid */
 	CONTROL_LEAVE,	    /* route.gid */
 
+	/* Requests on a socket that has not said hello. */
+	CONTROL_CM_OPEN,    /* hello -> an event channel's descriptor */
+	CONTROL_CM_COMMAND, /* cm_command -> cm_response */
+
 	/* Notices, which get no reply. */
 	CONTROL_QP_FAILED,   /* from a process: failure */
 	CONTROL_LINK_OPENED, /* to a process: route.process, and its end of a direct link */
@@ -53,6 +59,7 @@ struct control_message {
 	union {
 		struct {
 			uint32_t version;
+			uint32_t device; /* its number within the host */
 			char host[HOST_NAME_BYTES];
 		} hello;
 		struct {
@@ -78,6 +85,8 @@ struct control_message {
 			uint32_t cause; /* enum failure_cause */
 			uint32_t fault; /* enum memory_fault */
 		} failure;
+		struct cm_command cm_command;
+		union cm_response cm_response;
 	};
 };
 

@@ -29,6 +29,9 @@
 	X(duplicate_request)                                                                       \
 	X(refused_request)                                                                         \
 	X(resp_cqe_error)                                                                          \
+	/* The connection manager. */                                                              \
+	X(cm_messages_sent)                                                                        \
+	X(cm_messages_repeated)                                                                    \
 	/* Frames discarded before the transport saw them. */                                      \
 	X(rx_icrc_encapsulated)                                                                    \
 	X(malformed_packet)                                                                        \

@@ -1,0 +1,149 @@
+/*
+ * The connection manager is in the rocefab process, and this only carries librdmacm's commands
+ * there. It has a control socket of its own, since a program may use rdma_cm with no device open.
+ */
+#include "provider/cm/cm.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "provider/verbs/context.h"
+#include "wire/link/raw.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int control = -1;
+
+/* The child has no use for a request of its parent's that was under way. */
+static void after_fork_in_child(void)
+{
+	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	raw_close(control);
+	control = -1;
+}
+
+__attribute__((constructor)) static void on_load(void)
+{
+	pthread_atfork(NULL, NULL, after_fork_in_child);
+}
+
+/* The packet becomes the reply. Returns 0 or an errno. */
+static int call(struct control_packet *packet)
+{
+	const char *folder = getenv("ROCEFAB_DIR");
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&lock);
+	if (control < 0 && folder)
+		control = control_connect(folder);
+
+	int error = control < 0 ? EPIPE : control_send(control, packet, 0);
+
+	if (!error)
+		error = control_receive(control, packet, 0);
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	if (error)
+		return error == EPIPE ? ENODEV : error;
+	return packet->message.error;
+}
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
+}
+
+int cm_open(int flags)
+{
+	struct control_packet packet = control_packet(CONTROL_CM_OPEN);
+	const char *host = getenv("ROCEFAB_HOST");
+
+	packet.message.hello.version = CONTROL_VERSION;
+	snprintf(packet.message.hello.host, sizeof(packet.message.hello.host), "%s",
+		 host ? host : "");
+
+	int error = call(&packet);
+
+	if (error)
+		return fail(error);
+	fcntl(packet.fds[0], F_SETFD, flags & O_CLOEXEC ? FD_CLOEXEC : 0);
+	fcntl(packet.fds[0], F_SETFL, flags & O_NONBLOCK);
+	return packet.fds[0];
+}
+
+bool cm_owns(int fd)
+{
+	struct stat status;
+
+	return fstat(fd, &status) == 0 && status.st_mode == (S_IFIFO | CM_PIPE_MODE);
+}
+
+/* The read honours O_NONBLOCK, SA_RESTART and cancellation, just as the kernel's wait would. */
+static int get_event(int fd, struct control_packet *packet)
+{
+	const struct control_packet request = *packet;
+	int error;
+	char byte;
+
+	do {
+		ssize_t size = read(fd, &byte, 1);
+
+		if (size <= 0)
+			return size ? errno : ENODEV;
+		*packet = request;
+		error = call(packet);
+	} while (error == EAGAIN);
+	if (!error)
+		devices_drain();
+	return error;
+}
+
+/* Where the command wants its response, if it has one. */
+static void *response_address(const struct cm_command *command)
+{
+	uint64_t address = command->number == RDMA_USER_CM_CMD_CREATE_ID
+				   ? command->create_id.response
+				   : command->query.response;
+
+	return (void *)(uintptr_t)address;
+}
+
+ssize_t cm_write(int fd, const void *bytes, size_t size)
+{
+	struct control_packet packet = control_packet(CONTROL_CM_COMMAND);
+	struct cm_command *command = &packet.message.cm_command;
+	struct rdma_ucm_cmd_hdr header;
+	struct stat status;
+
+	if (size < sizeof(header) || fstat(fd, &status) != 0)
+		return fail(EINVAL);
+	memcpy(&header, bytes, sizeof(header));
+	if (header.in > size - sizeof(header))
+		return fail(EINVAL);
+	command->channel = status.st_ino;
+	command->number = header.cmd;
+	memcpy(&command->accept, (const char *)bytes + sizeof(header),
+	       MIN(header.in, sizeof(*command) - offsetof(struct cm_command, accept)));
+	if (header.cmd == RDMA_USER_CM_CMD_SET_OPTION) {
+		struct rdma_ucm_set_option *option = &command->set_option;
+
+		if (!option->optval)
+			return fail(EFAULT);
+		memcpy(&option->optval, (const void *)(uintptr_t)option->optval,
+		       MIN(option->optlen, sizeof(option->optval)));
+	}
+
+	void *response = response_address(command);
+	int error =
+		header.cmd == RDMA_USER_CM_CMD_GET_EVENT ? get_event(fd, &packet) : call(&packet);
+
+	if (error)
+		return fail(error);
+	if (header.out)
+		memcpy(response, &packet.message.cm_response,
+		       MIN(header.out, sizeof(packet.message.cm_response)));
+	return (ssize_t)size;
+}

@@ -1,0 +1,387 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "wire/cm/internal.h"
+
+enum {
+	/* How long an MRA asks the peer to wait: 69 s, as in Linux. */
+	SERVICE_TIMEOUT = 24,
+	ACK_DELAY = 15,
+	DEFAULT_PKEY = 0xffff,
+};
+
+#define PERMISSIVE_LIDS UINT32_MAX
+
+/* Finding connections. */
+
+static uint64_t peer_key(const struct cm_route *route, uint32_t number)
+{
+	uint64_t halves[2];
+
+	memcpy(halves, &route->remote, sizeof(halves));
+	return hash_mix(hash_mix(hash_mix(0, halves[0]), halves[1]), number);
+}
+
+struct cm_connection *connection_by_remote_id(const struct cm_agent *agent,
+					      const struct cm_route *route, uint32_t id)
+{
+	return map_get(&agent->by_remote_id, peer_key(route, id));
+}
+
+struct cm_connection *connection_by_remote_qpn(const struct cm_agent *agent,
+					       const struct cm_route *route, uint32_t qpn)
+{
+	return map_get(&agent->by_remote_qpn, peer_key(route, qpn));
+}
+
+bool connection_learn_peer(struct cm_connection *connection, const struct cm_message *message)
+{
+	struct cm_agent *agent = connection->agent;
+	const struct cm_route *route = &connection->route;
+
+	connection->remote_id = message->local_id;
+	connection->remote_qpn = message->qpn;
+	return map_put(&agent->by_remote_id, peer_key(route, message->local_id), connection) &&
+	       (message->type == CM_SIDR_REQ ||
+		map_put(&agent->by_remote_qpn, peer_key(route, message->qpn), connection));
+}
+
+static void forget(struct map *map, const struct cm_connection *connection, uint32_t number)
+{
+	uint64_t key = peer_key(&connection->route, number);
+
+	if (map_get(map, key) == connection)
+		map_remove(map, key);
+}
+
+/* Timers. */
+
+static uint64_t span_ps(const struct cm_agent *agent, uint32_t exponent)
+{
+	uint64_t span_ps = 4096 * PS_PER_NS << (exponent & 31);
+
+	/* A day is as good as for ever, and cannot overflow. */
+	return MIN(span_ps, 86400 * PS_PER_S / agent->slowdown) * agent->slowdown;
+}
+
+static uint64_t answer_wait_ps(const struct cm_connection *connection)
+{
+	const struct cm_agent *agent = connection->agent;
+	const struct cm_message *request = &connection->request;
+	bool asked_by_peer = !connection->active && request->type == CM_REQ;
+
+	return 2 * span_ps(agent, agent->packet_lifetime) +
+	       span_ps(agent, asked_by_peer ? request->local_timeout : agent->response_timeout);
+}
+
+static uint32_t retry_limit(const struct cm_connection *connection)
+{
+	return connection->request.type == CM_REQ ? connection->request.cm_retries
+						  : connection->agent->retries;
+}
+
+static void wait_for(struct cm_connection *connection, uint64_t wait_ps)
+{
+	struct cm_agent *agent = connection->agent;
+
+	timers_set(agent->timers, &connection->timer, *agent->now_ps + wait_ps);
+}
+
+static bool awaits_answer(enum cm_state state)
+{
+	return state == CM_REQ_SENT || state == CM_REP_SENT || state == CM_DREQ_SENT ||
+	       state == CM_SIDR_SENT;
+}
+
+void connection_enter(struct cm_connection *connection, enum cm_state state)
+{
+	struct cm_agent *agent = connection->agent;
+
+	connection->state = state;
+	connection->retries = 0;
+	timers_cancel(agent->timers, &connection->timer);
+	if (awaits_answer(state))
+		wait_for(connection, answer_wait_ps(connection));
+	else if (state == CM_TIME_WAIT)
+		wait_for(connection, 2 * span_ps(agent, agent->packet_lifetime));
+	else if (state == CM_ANSWERED)
+		wait_for(connection, answer_wait_ps(connection) * (retry_limit(connection) + 1));
+
+	if (state == CM_ANSWERED || state == CM_CLOSED)
+		forget(&agent->by_remote_qpn, connection, connection->remote_qpn);
+	if (state == CM_CLOSED && !connection->owner)
+		connection_free(connection);
+}
+
+void connection_announce(struct cm_connection *connection, enum cm_state state, enum cm_event event,
+			 const struct cm_message *message)
+{
+	bool owned = connection->owner;
+
+	connection_enter(connection, state);
+	if (owned)
+		connection->agent->ops->event(connection, event, message);
+}
+
+void connection_be_patient(struct cm_connection *connection, uint32_t service_timeout)
+{
+	wait_for(connection, span_ps(connection->agent, service_timeout));
+}
+
+static void give_up(struct cm_connection *connection)
+{
+	switch (connection->state) {
+	case CM_DREQ_SENT:
+		connection_announce(connection, CM_TIME_WAIT, CM_DISCONNECTED, NULL);
+		break;
+	case CM_REP_SENT:
+		/* The peer may believe that it is connected. */
+		connection_send_rejection(connection,
+					  (struct cm_message){ .status = CM_REJECT_TIMEOUT });
+		connection_announce(connection, CM_ANSWERED, CM_UNREACHABLE, NULL);
+		break;
+	default:
+		connection_announce(connection, CM_CLOSED, CM_UNREACHABLE, NULL);
+	}
+}
+
+static void on_timer(struct timer *timer)
+{
+	struct cm_connection *connection = container_of(timer, struct cm_connection, timer);
+
+	if (connection->state == CM_TIME_WAIT) {
+		connection_announce(connection, CM_CLOSED, CM_TIME_WAIT_OVER, NULL);
+	} else if (connection->state == CM_ANSWERED) {
+		connection_enter(connection, CM_CLOSED);
+	} else if (connection->retries++ < retry_limit(connection)) {
+		connection_repeat(connection);
+		wait_for(connection, answer_wait_ps(connection));
+	} else {
+		give_up(connection);
+	}
+}
+
+/* Lives. */
+
+void cm_agent_init(struct cm_agent *agent)
+{
+	list_init(&agent->connections);
+}
+
+void cm_agent_free(struct cm_agent *agent)
+{
+	list_for_each(struct cm_connection, connection, &agent->connections, node)
+		connection_free(connection);
+	map_free(&agent->by_local_id);
+	map_free(&agent->by_remote_id);
+	map_free(&agent->by_remote_qpn);
+}
+
+struct cm_connection *connection_new(struct cm_agent *agent, const struct cm_route *route)
+{
+	struct cm_connection *connection = calloc(1, sizeof(*connection));
+
+	do
+		agent->last_id++;
+	while (!agent->last_id || map_get(&agent->by_local_id, agent->last_id));
+	if (!connection || !map_put(&agent->by_local_id, agent->last_id, connection)) {
+		free(connection);
+		return NULL;
+	}
+	connection->agent = agent;
+	connection->route = *route;
+	connection->local_id = agent->last_id;
+	connection->timer.fire = on_timer;
+	list_append(&agent->connections, &connection->node);
+	return connection;
+}
+
+void connection_free(struct cm_connection *connection)
+{
+	struct cm_agent *agent = connection->agent;
+
+	timers_cancel(agent->timers, &connection->timer);
+	map_remove(&agent->by_local_id, connection->local_id);
+	forget(&agent->by_remote_id, connection, connection->remote_id);
+	forget(&agent->by_remote_qpn, connection, connection->remote_qpn);
+	list_remove(&connection->node);
+	free(connection);
+}
+
+/* Sending. */
+
+static void transmit(struct cm_connection *connection, const struct cm_message *message,
+		     uint32_t repeat)
+{
+	struct cm_agent *agent = connection->agent;
+
+	agent->ops->send(agent, connection, &connection->route, message, repeat);
+}
+
+static struct cm_message addressed(const struct cm_connection *connection, enum cm_type type,
+				   struct cm_message message)
+{
+	message.type = type;
+	message.transaction = type == CM_DREQ || type == CM_DREP ? connection->dreq_transaction
+								 : connection->request.transaction;
+	message.local_id = connection->local_id;
+	message.remote_id = connection->remote_id;
+	return message;
+}
+
+static void send_first(struct cm_connection *connection, enum cm_type type,
+		       struct cm_message message)
+{
+	connection->last_sent = addressed(connection, type, message);
+	transmit(connection, &connection->last_sent, 0);
+}
+
+void connection_repeat(struct cm_connection *connection)
+{
+	transmit(connection, &connection->last_sent, ++connection->repeats);
+}
+
+void connection_ask_for_patience(struct cm_connection *connection)
+{
+	struct cm_message mra = {
+		.subject = connection->active ? CM_ABOUT_REP : CM_ABOUT_REQ,
+		.service_timeout = SERVICE_TIMEOUT,
+	};
+
+	mra = addressed(connection, CM_MRA, mra);
+	transmit(connection, &mra, ++connection->repeats);
+}
+
+void connection_send_drep(struct cm_connection *connection)
+{
+	send_first(connection, CM_DREP, (struct cm_message){ 0 });
+}
+
+void connection_send_rejection(struct cm_connection *connection, struct cm_message rejection)
+{
+	if (connection->request.type == CM_SIDR_REQ) {
+		rejection.service_id = connection->request.service_id;
+		rejection.status = rejection.status == CM_REJECT_NO_SERVICE ? CM_SIDR_NO_SERVICE
+									    : CM_SIDR_REJECTED;
+		send_first(connection, CM_SIDR_REP, rejection);
+		return;
+	}
+	if (connection->state == CM_REQ_RECEIVED)
+		rejection.subject = CM_ABOUT_REQ;
+	else
+		rejection.subject =
+			connection->state == CM_REP_RECEIVED ? CM_ABOUT_REP : CM_ABOUT_OTHER;
+	if (rejection.status == CM_REJECT_TIMEOUT) {
+		rejection.guid = connection->agent->guid;
+		rejection.info_bytes = sizeof(rejection.guid);
+	}
+	send_first(connection, CM_REJ, rejection);
+}
+
+/* What an owner does. */
+
+struct cm_connection *cm_connect(struct cm_agent *agent, const struct cm_route *route,
+				 const struct cm_message *request, void *owner, uint64_t name)
+{
+	struct cm_connection *connection = connection_new(agent, route);
+
+	if (!connection)
+		return NULL;
+
+	struct cm_message *own = &connection->request;
+
+	connection->owner = owner;
+	connection->name = name;
+	connection->active = true;
+	connection->local_qpn = request->qpn;
+	*own = *request;
+	own->transaction = connection->local_id;
+	own->guid = agent->guid;
+	own->remote_timeout = own->local_timeout = agent->response_timeout;
+	own->cm_retries = agent->retries;
+	own->pkey = DEFAULT_PKEY;
+	own->lids = PERMISSIVE_LIDS;
+	own->local_gid = route->local;
+	own->remote_gid = route->remote;
+	own->traffic_class = route->traffic_class;
+	send_first(connection, own->type, *own);
+	connection_enter(connection, own->type == CM_REQ ? CM_REQ_SENT : CM_SIDR_SENT);
+	return connection;
+}
+
+bool cm_accept(struct cm_connection *connection, const struct cm_message *reply)
+{
+	bool datagram = connection->state == CM_SIDR_RECEIVED;
+
+	if (!datagram && connection->state != CM_REQ_RECEIVED)
+		return false;
+	connection->local_qpn = reply->qpn;
+	connection->reply = *reply;
+	connection->reply.service_id = connection->request.service_id;
+	connection->reply.guid = connection->agent->guid;
+	connection->reply.ack_delay = ACK_DELAY;
+	send_first(connection, datagram ? CM_SIDR_REP : CM_REP, connection->reply);
+	connection_enter(connection, datagram ? CM_ANSWERED : CM_REP_SENT);
+	return true;
+}
+
+bool cm_reject(struct cm_connection *connection, const struct cm_message *rejection)
+{
+	switch (connection->state) {
+	case CM_REQ_SENT:
+	case CM_REQ_RECEIVED:
+	case CM_REP_SENT:
+	case CM_REP_RECEIVED:
+	case CM_SIDR_RECEIVED:
+		connection_send_rejection(connection, *rejection);
+		connection_enter(connection, CM_ANSWERED);
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool cm_confirm(struct cm_connection *connection)
+{
+	if (connection->state != CM_REP_RECEIVED)
+		return false;
+	send_first(connection, CM_RTU, (struct cm_message){ 0 });
+	connection_enter(connection, CM_CONNECTED);
+	return true;
+}
+
+bool cm_notify_established(struct cm_connection *connection)
+{
+	if (connection->state != CM_REP_SENT)
+		return false;
+	connection_announce(connection, CM_CONNECTED, CM_ESTABLISHED, NULL);
+	return true;
+}
+
+bool cm_disconnect(struct cm_connection *connection)
+{
+	if (connection->state == CM_DREQ_RECEIVED) {
+		connection_send_drep(connection);
+		connection_enter(connection, CM_TIME_WAIT);
+		return true;
+	}
+	if (connection->state != CM_CONNECTED)
+		return false;
+	connection->dreq_transaction = UINT64_C(1) << 32 | connection->local_id;
+	send_first(connection, CM_DREQ, (struct cm_message){ .qpn = connection->remote_qpn });
+	connection_enter(connection, CM_DREQ_SENT);
+	return true;
+}
+
+void cm_release(struct cm_connection *connection)
+{
+	struct cm_message rejection = {
+		.status = connection->state == CM_REQ_SENT ? CM_REJECT_TIMEOUT : CM_REJECT_CONSUMER,
+	};
+
+	connection->owner = NULL;
+	if (connection->state == CM_CLOSED || connection->state == CM_SIDR_SENT)
+		connection_free(connection);
+	else if (!cm_reject(connection, &rejection))
+		cm_disconnect(connection);
+}

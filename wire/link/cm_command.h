@@ -1,0 +1,54 @@
+/* librdmacm's commands to the kernel, on their way to rocefab instead. */
+#pragma once
+
+#include <netinet/in.h>
+#include <rdma/rdma_user_cm.h>
+#include <sys/stat.h>
+
+/* The sticky bit means nothing on a pipe, so it can mark those that are event channels. */
+#define CM_PIPE_MODE (S_ISVTX | S_IRUSR | S_IWUSR)
+
+/* What only newer headers have. */
+enum {
+	CM_CMD_WRITE_EVENT = 24,
+};
+
+struct cm_write_event {
+	uint32_t id;
+	uint32_t reserved;
+	uint32_t event;
+	uint32_t status;
+	uint64_t argument;
+};
+
+/* Pointers in these mean nothing here. An option's value is in the place of the pointer to it. */
+struct cm_command {
+	uint64_t channel; /* its pipe's inode */
+	uint32_t number;
+	union {
+		struct rdma_ucm_accept accept;
+		struct rdma_ucm_bind_ip bind;
+		struct rdma_ucm_connect connect;
+		struct rdma_ucm_create_id create_id;
+		struct rdma_ucm_destroy_id destroy_id;
+		struct rdma_ucm_disconnect plain; /* an id, and nothing else of use */
+		struct rdma_ucm_init_qp_attr init_qp_attr;
+		struct rdma_ucm_join_ip_mcast join;
+		struct rdma_ucm_listen listen;
+		struct rdma_ucm_migrate_id migrate_id;
+		struct rdma_ucm_notify notify;
+		struct rdma_ucm_query query;
+		struct rdma_ucm_reject reject;
+		struct rdma_ucm_resolve_ip resolve;
+		struct rdma_ucm_set_option set_option;
+		struct cm_write_event write_event;
+	};
+};
+
+union cm_response {
+	uint32_t handle;
+	uint32_t events_reported;
+	struct rdma_ucm_event_resp event;
+	struct rdma_ucm_query_route_resp route;
+	struct ib_uverbs_qp_attr qp_attr;
+};
