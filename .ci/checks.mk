@@ -48,6 +48,9 @@ lint-shell:
 lint-lua:
 	@$(if $(LUA_FILES),luacheck --quiet $(LUA_FILES))
 
+# Criterion overlooks a test's leak unless it aborts, and leaks itself if it runs tests in parallel.
+sanitize: export ASAN_OPTIONS := abort_on_error=1
+sanitize: export CRITERION_JOBS := 1
 sanitize:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(BUILD)/sanitize LTO= \
 		CFLAGS='-O1 -g $(SANITIZERS)' test-unit

@@ -9,6 +9,11 @@
 
 TEST_TIMEOUT_S ?= 120
 E2E ?= tests/e2e
+
+# Criterion's --timeout only lowers a limit that a test has, and it can lose one while tests run in
+# parallel. So each of its programs has a limit as a whole.
+SUITE_TIMEOUT_S ?= 600
+WITH_LIMIT = timeout --foreground --verbose $(SUITE_TIMEOUT_S)
 RDMA_CORE_RELEASES ?= 44 53 57 60 63 65
 
 UNIT := $(call objects,tests/unit)
@@ -29,10 +34,10 @@ test:
 test-build: all $(BUILD)/tests/unit $(BUILD)/tests/verbs $(PROGRAMS)
 
 test-unit: $(BUILD)/tests/unit
-	$< --timeout $(TEST_TIMEOUT_S)
+	$(WITH_LIMIT) $< --timeout $(TEST_TIMEOUT_S)
 
 test-verbs: $(BUILD)/tests/verbs all
-	$(BUILD)/rocefab run -- $< --timeout $(TEST_TIMEOUT_S)
+	$(WITH_LIMIT) $(BUILD)/rocefab run -- $< --timeout $(TEST_TIMEOUT_S)
 
 test-e2e: all $(PROGRAMS)
 	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)
