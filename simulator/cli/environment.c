@@ -96,6 +96,16 @@ static bool prepend(const char *variable, const char *entry, const char *when_un
 	return set;
 }
 
+/*
+ * Open MPI reaches other hosts through us, and binds no rank: it would put every host's first on
+ * the same core. What the user has set stays.
+ */
+static bool set_launcher_defaults(void)
+{
+	return setenv("OMPI_MCA_plm_rsh_agent", "rocefab ssh", false) == 0 &&
+	       setenv("OMPI_MCA_hwloc_base_binding_policy", "none", false) == 0;
+}
+
 bool environment_enter(const struct placement *place)
 {
 	char address[INET_ADDRSTRLEN];
@@ -110,7 +120,7 @@ bool environment_enter(const struct placement *place)
 	if (setenv(FOLDER_VARIABLE, place->folder, true) == 0 &&
 	    setenv(HOST_VARIABLE, place->host, true) == 0 &&
 	    setenv(ADDRESS_VARIABLE, address, true) == 0 && prepend("LD_PRELOAD", shim, "") &&
-	    prepend("PATH", bin, _PATH_DEFPATH))
+	    prepend("PATH", bin, _PATH_DEFPATH) && set_launcher_defaults())
 		return true;
 	warn("cannot set the environment");
 	return false;

@@ -26,5 +26,6 @@ struct subcommand {
 extern const struct subcommand subcommand_run;
 extern const struct subcommand subcommand_pair;
 extern const struct subcommand subcommand_exec;
+extern const struct subcommand subcommand_ssh;
 extern const struct subcommand subcommand_wait;
 extern const struct subcommand subcommand_check;

@@ -1,0 +1,71 @@
+/*
+ * rocefab ssh: what launchers such as mpirun call in place of ssh. They quote a command for a
+ * remote shell, and expect each host to have temporary files of its own.
+ */
+#include <err.h>
+#include <errno.h>
+#include <limits.h>
+#include <paths.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "simulator/cli/program.h"
+#include "simulator/cli/roster.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/must.h"
+
+static bool enter_own_tmpdir(const struct roster_entry *entry)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/tmp.%s", entry->folder, entry->host.name);
+	if ((mkdir(path, S_IRWXU) == 0 || errno == EEXIST) && setenv("TMPDIR", path, true) == 0)
+		return true;
+	warn("%s", path);
+	return false;
+}
+
+static char *join_words(char *const *words)
+{
+	size_t size = 1;
+
+	for (char *const *word = words; *word; word++)
+		size += strlen(*word) + 1;
+
+	char *line = must_calloc(size, 1);
+	char *end = line;
+
+	for (char *const *word = words; *word; word++)
+		end = stpcpy(stpcpy(end, word == words ? "" : " "), *word);
+	return line;
+}
+
+static int ssh_main(const struct arguments *arguments)
+{
+	struct roster_entry entry;
+
+	if (!roster_find(&entry, arguments->operands[0]) || !enter_own_tmpdir(&entry))
+		return EXIT_OWN_FAILURE;
+
+	char *line = join_words(arguments->command);
+	int status = program_execute(
+		&(struct placement){ entry.folder, entry.host.name, entry.host.ipv4 },
+		(char *[]){ (char[]){ _PATH_BSHELL }, (char[]){ "-c" }, line, NULL });
+
+	free(line);
+	return status;
+}
+
+const struct subcommand subcommand_ssh = {
+	.name = "ssh",
+	.summary = "inside a run: stand in for ssh, as mpirun's way to another host",
+	.details =
+		"Joins the words of COMMAND with spaces, as ssh does, and has /bin/sh run them on\n"
+		"HOST, with a TMPDIR of that host's own. The other variables and the working\n"
+		"folder stay. A run tells Open MPI to use it.",
+	.example = "rocefab run --hosts 4 -- mpirun --host h1,h2,h3,h4 hostname",
+	.syntax = { .operands = "HOST COMMAND...", .operand_count = 1, .takes_command = true },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = ssh_main,
+};
