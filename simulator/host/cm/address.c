@@ -48,11 +48,17 @@ static bool is_wildcard(const struct in6_addr *ip)
 	return IN6_IS_ADDR_UNSPECIFIED(ip) || (gid_is_ipv4(ip) && !ip->s6_addr32[3]);
 }
 
+/* 127.0.0.0/16 alone, since the hosts' own addresses come after it. */
+static bool is_loopback(const struct in6_addr *ip)
+{
+	return IN6_IS_ADDR_LOOPBACK(ip) ||
+	       (gid_is_ipv4(ip) && ip->s6_addr[12] == IN_LOOPBACKNET && !ip->s6_addr[13]);
+}
+
 static bool is_of_machine(const struct in6_addr *ip)
 {
 	struct ifaddrs *interfaces = NULL;
-	bool found = IN6_IS_ADDR_LOOPBACK(ip) ||
-		     (gid_is_ipv4(ip) && ip->s6_addr[12] == IN_LOOPBACKNET && !ip->s6_addr[13]);
+	bool found = is_loopback(ip);
 
 	if (found || getifaddrs(&interfaces) != 0)
 		return found;
@@ -136,7 +142,8 @@ static int choose_port(struct id *id)
 
 static int bind_to(struct id *id, const struct address *address)
 {
-	bool wildcard = is_wildcard(&address->ip);
+	/* As in the kernel, loopback chooses no device: programs bind it to ask for any. */
+	bool wildcard = is_wildcard(&address->ip) || is_loopback(&address->ip);
 
 	if (id->state != ID_IDLE)
 		return EINVAL;
