@@ -10,7 +10,10 @@ static int check_main(const struct arguments *arguments)
 
 	if (!topology)
 		return EXIT_BAD_FILE;
-	topology_describe(topology, stdout);
+	if (arguments->options[OPTION_DOT])
+		topology_draw(topology, stdout);
+	else
+		topology_describe(topology, stdout);
 	topology_free(topology);
 	return EXIT_SUCCESS;
 }
@@ -21,7 +24,7 @@ const struct subcommand subcommand_check = {
 	.details = "Summarises the topology in FILE. A bad file gives FILE:LINE and the cause,\n"
 		   "and exit status 2.",
 	.example = "rocefab check topologies/lossy.yaml",
-	.syntax = { .operands = "FILE", .operand_count = 1 },
+	.syntax = { .option_groups = OPTIONS_CHECK, .operands = "FILE", .operand_count = 1 },
 	.usage_status = EXIT_BAD_FILE,
 	.main = check_main,
 };

@@ -1,69 +1,110 @@
-/* A file or a built-in shape comes first; the options for links and the seed then override it. */
+/*
+ * The options for links, the seed and the slowdown are read first, since a file's flows are made
+ * from them. The flows of --flows come last.
+ */
 #include "simulator/cli/network.h"
 
 #include <err.h>
 
-#include "simulator/topology/units.h"
+#include "simulator/topology/impairments.h"
 #include "wire/base/base.h"
+
+/* Editors look for FILE:LINE at the start of the line, so it has no prefix. */
+static bool report_file_error(const struct topology_error *error)
+{
+	fprintf(stderr, "%s\n", error->text);
+	return false;
+}
+
+static struct topology *load(const char *path, const struct overrides *overrides)
+{
+	struct topology_error error;
+	struct topology *topology = topology_load_with(path, overrides, &error);
+
+	if (!topology)
+		report_file_error(&error);
+	return topology;
+}
 
 struct topology *network_from_file(const char *path)
 {
-	struct topology_error error;
-	struct topology *topology = topology_load(path, &error);
-
-	/* Editors look for FILE:LINE at the start of the line, so it has no prefix. */
-	if (!topology)
-		fprintf(stderr, "%s\n", error.text);
-	return topology;
+	return load(path, &(struct overrides){ 0 });
 }
 
-static struct topology *choose_shape(const struct arguments *arguments)
-{
-	const char *path = arguments->options[OPTION_TOPOLOGY];
-	struct topology_error error;
-	struct topology *topology;
-	uint64_t hosts = 0;
-
-	if (!arguments->options[OPTION_HOSTS]) {
-		if (path)
-			return network_from_file(path);
-		topology = topology_cable(&error);
-		if (!topology)
-			warnx("%s", error.text);
-		return topology;
-	}
-	if (path) {
-		warnx("--hosts and --topology each give the whole network; choose one");
-		return NULL;
-	}
-	if (!arguments_quantity(arguments, OPTION_HOSTS, parse_count, &hosts))
-		return NULL;
-	topology = topology_star((uint32_t)MIN(hosts, UINT32_MAX), &error);
-	if (!topology)
-		arguments_refuse(arguments, OPTION_HOSTS, error.text);
-	return topology;
-}
-
-static bool apply_overrides(struct topology *topology, const struct arguments *arguments)
+static bool read_overrides(const struct arguments *arguments, struct overrides *overrides)
 {
 	for (int id = 0; id < OPTION_COUNT; id++) {
 		const char *key = option_specs[id].link_key;
 		const char *value = arguments->options[id];
 		struct topology_error error;
 
-		if (key && value && !topology_set_all_links(topology, key, value, &error)) {
+		if (key && value &&
+		    !impairment_set(&overrides->link, &overrides->link_keys, key, value, &error)) {
 			warnx("--%s: %s", option_specs[id].name, error.text);
 			return false;
 		}
 	}
-	return arguments_quantity(arguments, OPTION_SEED, parse_count, &topology->seed);
+	overrides->has_seed = arguments->options[OPTION_SEED];
+	if (!arguments_quantity(arguments, OPTION_SEED, parse_count, &overrides->seed) ||
+	    !arguments_quantity(arguments, OPTION_SLOWDOWN, parse_count, &overrides->slowdown))
+		return false;
+	if (arguments->options[OPTION_SLOWDOWN] &&
+	    (!overrides->slowdown || overrides->slowdown > TOPOLOGY_MAX_SLOWDOWN))
+		return arguments_refuse(arguments, OPTION_SLOWDOWN,
+					"it must be from 1 to a million");
+	return true;
+}
+
+static struct topology *choose_shape(const struct arguments *arguments,
+				     const struct overrides *overrides)
+{
+	const char *path = arguments->options[OPTION_TOPOLOGY];
+	bool is_star = arguments->options[OPTION_HOSTS];
+	struct topology_error error;
+	uint64_t hosts = 0;
+
+	if (path && is_star) {
+		warnx("--hosts and --topology each give the whole network; choose one");
+		return NULL;
+	}
+	if (path)
+		return load(path, overrides);
+	if (!arguments_quantity(arguments, OPTION_HOSTS, parse_count, &hosts))
+		return NULL;
+
+	struct topology *topology =
+		is_star ? topology_star((uint32_t)MIN(hosts, UINT32_MAX), &error)
+			: topology_cable(&error);
+
+	if (topology)
+		topology_override(topology, overrides);
+	else
+		arguments_refuse(arguments, OPTION_HOSTS, error.text);
+	return topology;
+}
+
+static bool complete(struct topology *topology, const struct arguments *arguments)
+{
+	const char *flows_path = arguments->options[OPTION_FLOWS];
+	struct topology_error error;
+
+	if (flows_path && !topology_add_flow_file(topology, flows_path, &error))
+		return report_file_error(&error);
+
+	const char *problem = topology_slowdown_problem(topology);
+
+	if (problem)
+		warnx("bad slowdown: %s", problem);
+	return !problem;
 }
 
 struct topology *network_from_options(const struct arguments *arguments)
 {
-	struct topology *topology = choose_shape(arguments);
+	struct overrides overrides = { 0 };
+	struct topology *topology =
+		read_overrides(arguments, &overrides) ? choose_shape(arguments, &overrides) : NULL;
 
-	if (topology && !apply_overrides(topology, arguments)) {
+	if (topology && !complete(topology, arguments)) {
 		topology_free(topology);
 		return NULL;
 	}

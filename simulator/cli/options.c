@@ -24,8 +24,12 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 			    .link_key = "jitter", .group = OPTIONS_NETWORK },
 	[OPTION_RATE] = { "rate", "RATE", "every link's rate, each way: 1Gbps", .link_key = "rate",
 			  .group = OPTIONS_NETWORK },
+	[OPTION_FLOWS] = { "flows", "FILE", "more flows, from an HPCC flow file",
+			   .group = OPTIONS_NETWORK },
 	[OPTION_SEED] = { "seed", "N", "names the faults (default: the file's, else 1)",
 			  .group = OPTIONS_NETWORK },
+	[OPTION_SLOWDOWN] = { "slowdown", "N", "divide every rate, and multiply every time, by N",
+			      .group = OPTIONS_NETWORK },
 	[OPTION_PCAP] = { "pcap", "FILE", "capture each frame as its host sent it",
 			  .group = OPTIONS_OUTPUT },
 	[OPTION_STATS] = { "stats", "FILE", "write the statistics, as JSON",
@@ -39,6 +43,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 			  .group = OPTIONS_RUN },
 	[OPTION_TIMEOUT] = { "timeout", "TIME", "give up after this long: 10s (default: never)",
 			     .group = OPTIONS_WAIT },
+	[OPTION_DOT] = { "dot", NULL, "print a Graphviz graph instead of the summary",
+			 .group = OPTIONS_CHECK },
 	[OPTION_HELP] = { "help", NULL, "show this help", .letter = 'h' },
 };
 

@@ -16,13 +16,16 @@ enum option_id {
 	OPTION_DELAY,
 	OPTION_JITTER,
 	OPTION_RATE,
+	OPTION_FLOWS,
 	OPTION_SEED,
+	OPTION_SLOWDOWN,
 	OPTION_PCAP,
 	OPTION_STATS,
 	OPTION_LINK,
 	OPTION_SOCKET_BUFFER,
 	OPTION_HOST,
 	OPTION_TIMEOUT,
+	OPTION_DOT,
 	OPTION_HELP,
 	OPTION_COUNT
 };
@@ -34,6 +37,7 @@ enum option_group {
 	OPTIONS_LIVE = 1 << 2,	  /* how real programs reach it */
 	OPTIONS_RUN = 1 << 3,
 	OPTIONS_WAIT = 1 << 4,
+	OPTIONS_CHECK = 1 << 5,
 };
 
 struct option_spec {

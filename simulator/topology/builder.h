@@ -21,6 +21,7 @@ struct builder {
 	struct topology *topology;
 	struct builder_node *nodes; /* until builder_connect */
 	uint32_t *link_lines;
+	uint32_t generated_link_count; /* they come first */
 
 	/* What each new one starts from. */
 	struct host_settings default_host;

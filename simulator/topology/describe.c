@@ -7,7 +7,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "simulator/must.h"
 #include "simulator/topology/impairments.h"
+#include "simulator/topology/phrases.h"
 
 #define MAX_ROWS   8u
 #define MAX_GROUPS 12u
@@ -17,13 +19,14 @@ struct link_group {
 	uint32_t count;
 };
 
-static void print_host(const struct topology_node *host, int name_width, FILE *stream)
+static void print_host(const struct topology *topology, uint32_t host, int name_width, FILE *stream)
 {
 	char ipv4[INET_ADDRSTRLEN], ipv6[INET6_ADDRSTRLEN];
 
-	fprintf(stream, "  %-*s  %-14s  %s\n", name_width, host->name,
-		inet_ntop(AF_INET, &host->ipv4, ipv4, sizeof(ipv4)),
-		inet_ntop(AF_INET6, &host->ipv6, ipv6, sizeof(ipv6)));
+	for_each_nic(nic, topology, host)
+		fprintf(stream, "  %-*s  %-14s  %s\n", name_width, nic->device ? "" : nic->name,
+			inet_ntop(AF_INET, &nic->ipv4, ipv4, sizeof(ipv4)),
+			inet_ntop(AF_INET6, &nic->ipv6, ipv6, sizeof(ipv6)));
 }
 
 /* The last host is always shown, since `pair` runs its client there. */
@@ -37,10 +40,10 @@ static void print_hosts(const struct topology *topology, FILE *stream)
 		width = MAX(width, strlen(topology->nodes[i].name));
 	fputs("\nHosts\n", stream);
 	for (uint32_t i = 0; i < before_last; i++)
-		print_host(&topology->nodes[i], (int)width, stream);
+		print_host(topology, i, (int)width, stream);
 	if (topology->host_count > MAX_ROWS)
 		fprintf(stream, "  ... %u more\n", topology->host_count - MAX_ROWS);
-	print_host(last, (int)width, stream);
+	print_host(topology, last->host, (int)width, stream);
 }
 
 static void print_switches(const struct topology *topology, FILE *stream)
@@ -56,20 +59,6 @@ static void print_switches(const struct topology *topology, FILE *stream)
 	if (count > MAX_ROWS)
 		fprintf(stream, " and %u more", count - MAX_ROWS);
 	fputc('\n', stream);
-}
-
-static void print_impairments(const struct impairments *impairments, FILE *stream)
-{
-	const char *separator = "";
-
-	for (const struct key *key = impairment_keys; key->name; key++) {
-		if (!key_differs(key, impairments, &(struct impairments){ 0 }))
-			continue;
-		fprintf(stream, "%s%s %s", separator, key->name,
-			key->kind ? key_format(key, impairments).text : "on");
-		separator = ", ";
-	}
-	fputs(*separator ? "\n" : "perfect\n", stream);
 }
 
 static void print_group(const struct topology *topology, const struct link_group *group,
@@ -89,6 +78,7 @@ static void print_group(const struct topology *topology, const struct link_group
 	if (impairments_equal(&from[0], &from[1])) {
 		fputs("      ", stream);
 		print_impairments(&from[0], stream);
+		fputc('\n', stream);
 		return;
 	}
 	for (size_t side = 0; side < 2; side++) {
@@ -97,6 +87,7 @@ static void print_group(const struct topology *topology, const struct link_group
 		fprintf(stream, "      from %s: ",
 			group->count > 1 ? end : topology->nodes[group->shown[0]->ends[side]].name);
 		print_impairments(&from[side], stream);
+		fputc('\n', stream);
 	}
 }
 
@@ -129,15 +120,111 @@ static void print_links(const struct topology *topology, FILE *stream)
 		fprintf(stream, "  and %u more with other settings\n", others);
 }
 
+struct settings_group {
+	char *words;
+	const char *shown[MAX_ROWS];
+	uint32_t count;
+};
+
+/* The caller frees them. */
+static char *settings_in_words(const struct topology_node *node)
+{
+	char *words;
+	size_t size;
+	FILE *stream = open_memstream(&words, &size);
+
+	must(stream != NULL);
+	(node->is_switch ? print_switch_settings : print_host_settings)(node, stream);
+	must(fclose(stream) == 0);
+	return words;
+}
+
+/* False if all the groups are taken by other settings. */
+static bool join_group(struct settings_group groups[static MAX_GROUPS], const char *name,
+		       const char *words)
+{
+	for (struct settings_group *group = groups; group < groups + MAX_GROUPS; group++) {
+		if (!group->words)
+			group->words = strdup(words);
+		must(group->words != NULL);
+		if (strcmp(group->words, words) != 0)
+			continue;
+		if (group->count++ < MAX_ROWS)
+			group->shown[group->count - 1] = name;
+		return true;
+	}
+	return false;
+}
+
+static void print_settings(const struct topology *topology, FILE *stream)
+{
+	struct settings_group groups[MAX_GROUPS] = { 0 };
+	uint32_t others = 0;
+
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		char *words = settings_in_words(&topology->nodes[i]);
+
+		if (*words && !topology->nodes[i].device)
+			others += !join_group(groups, topology->nodes[i].name, words);
+		free(words);
+	}
+	for (uint32_t i = 0; i < MAX_GROUPS && groups[i].words; i++) {
+		fputs(i ? "  " : "\nSettings\n  ", stream);
+		for (uint32_t j = 0; j < MIN(groups[i].count, MAX_ROWS); j++)
+			fprintf(stream, "%s%s", j ? ", " : "", groups[i].shown[j]);
+		if (groups[i].count > MAX_ROWS)
+			fprintf(stream, " and %u more", groups[i].count - MAX_ROWS);
+		fprintf(stream, "\n      %s\n", groups[i].words);
+		free(groups[i].words);
+	}
+	if (others)
+		fprintf(stream, "  and %u more with other settings\n", others);
+}
+
+static void print_flows(const struct topology *topology, FILE *stream)
+{
+	if (topology->flow_count)
+		fputs("\nFlows\n", stream);
+	for (uint32_t i = 0; i < MIN(topology->flow_count, MAX_ROWS); i++) {
+		const struct flow_spec *flow = &topology->flows[i];
+
+		fprintf(stream, "  %s to %s, %s", topology->nodes[flow->from].name,
+			topology->nodes[flow->to].name, format_size(flow->bytes).text);
+		if (flow->start_ps)
+			fprintf(stream, ", at %s", format_time(flow->start_ps).text);
+		if (flow->after != NO_FLOW)
+			fprintf(stream, ", after flow %u", flow->after + 1);
+		fputc('\n', stream);
+	}
+	if (topology->flow_count > MAX_ROWS)
+		fprintf(stream, "  ... %u more\n", topology->flow_count - MAX_ROWS);
+}
+
+static void print_count(uint32_t count, const char *noun, FILE *stream)
+{
+	if (count)
+		fprintf(stream, ", %u %s%s", count, noun, count == 1 ? "" : "s");
+}
+
 void topology_describe(const struct topology *topology, FILE *stream)
 {
-	uint32_t hosts = topology->host_count, links = topology->link_count;
+	uint32_t hosts = topology->host_count;
 	uint32_t switches = topology->node_count - topology->nic_count;
 
-	fprintf(stream, "%u host%s, %u switch%s, %u link%s; seed %" PRIu64 "\n", hosts,
-		hosts == 1 ? "" : "s", switches, switches == 1 ? "" : "es", links,
-		links == 1 ? "" : "s", topology->seed);
+	fprintf(stream, "%u host%s, %u switch%s", hosts, hosts == 1 ? "" : "s", switches,
+		switches == 1 ? "" : "es");
+	print_count(topology->link_count, "link", stream);
+	print_count(topology->route_count, "route", stream);
+	print_count(topology->flow_count, "flow", stream);
+	print_count(topology->fault_count, "fault", stream);
+	print_count(topology->event_count, "event", stream);
+	fprintf(stream, "; seed %" PRIu64, topology->seed);
+	if (topology->slowdown > 1)
+		fprintf(stream, "; slowdown %" PRIu64, topology->slowdown);
+	fputc('\n', stream);
 	print_hosts(topology, stream);
 	print_switches(topology, stream);
 	print_links(topology, stream);
+	print_settings(topology, stream);
+	print_flows(topology, stream);
 }

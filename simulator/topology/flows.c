@@ -1,35 +1,294 @@
-/* The `flows` of a file. */
-#include "simulator/topology/format.h"
+/* The `flows` of a file. An entry is one flow, or a pattern of many. */
+#include <search.h>
+#include <string.h>
 
-static const struct key flow_keys[] = {
-	{ "from", FIELD(flow_spec, from), .required = true, .read = read_host_name },
-	{ "to", FIELD(flow_spec, to), .required = true, .read = read_host_name },
-	{ "size", KEY_SIZE, FIELD(flow_spec, bytes), .min = 1, .required = true },
-	{ "start", KEY_TIME, FIELD(flow_spec, start_ps), .max = 24 * ONE_HOUR_PS },
-	{ "mtu", KEY_MTU, FIELD(flow_spec, mtu) },
-	{ "traffic_class", KEY_COUNT, FIELD(flow_spec, traffic_class) },
-	{ "timeout", KEY_COUNT, FIELD(flow_spec, timeout), .max = 31 },
+#include "simulator/must.h"
+#include "simulator/topology/format.h"
+#include "simulator/topology/patterns.h"
+
+#define ECN_BITS	0x03
+#define MAX_SIZE_POINTS 1000u
+
+enum pattern {
+	SINGLE,
+	INCAST,
+	PERMUTATION,
+	ALL_TO_ALL,
+	RING_ALL_REDUCE,
+	POISSON,
+};
+
+static const struct word pattern_words[] = {
+	{ "incast", INCAST },	      { "permutation", PERMUTATION },
+	{ "all_to_all", ALL_TO_ALL }, { "ring_all_reduce", RING_ALL_REDUCE },
+	{ "poisson", POISSON },	      { 0 },
+};
+
+struct choice {
+	const char *one;
+	const char *other; /* or NULL, if there is no choice */
+};
+
+static const struct {
+	const char *title;
+	pattern_expander *expand;
+	struct choice needs[3];
+	const char *takes[3]; /* beside those, and the keys that all take */
+} patterns[] = {
+	[SINGLE] = { "a flow with no 'pattern'",
+		     expand_pairs,
+		     { { .one = "from" }, { .one = "to" }, { .one = "size" } },
+		     { "name", "after" } },
+	[INCAST] = { "an incast",
+		     expand_pairs,
+		     { { .one = "to" }, { .one = "size" } },
+		     { "from", "after" } },
+	[PERMUTATION] = { "a permutation",
+			  expand_permutation,
+			  { { .one = "size" } },
+			  { "hosts", "after" } },
+	[ALL_TO_ALL] = { "an all-to-all",
+			 expand_pairs,
+			 { { .one = "size" } },
+			 { "hosts", "after" } },
+	[RING_ALL_REDUCE] = { "a ring all-reduce",
+			      expand_ring_all_reduce,
+			      { { .one = "size" } },
+			      { "hosts", "after" } },
+	[POISSON] = { "a Poisson pattern",
+		      expand_poisson,
+		      { { "size", "sizes" }, { "load", "per_second" }, { "count", "duration" } },
+		      { "hosts", "from", "to" } },
+};
+
+struct flow_reader {
+	struct flow_writer writer;
+	struct hsearch_data names; /* each has its flow's index */
+	uint64_t entries;	   /* so far */
+};
+
+static bool read_size_point(struct loader *loader, const struct value *value,
+			    struct size_distribution *sizes)
+{
+	static const struct key size = { "size", KEY_SIZE, FIELD(size_point, bytes),
+					 .max = MAX_FLOW_BYTES };
+	static const struct key share = { "share", KEY_CHANCE, FIELD(size_point, share) };
+	const struct value *pair = value->kind == VALUE_LIST ? value->first : NULL;
+	struct place place = place_of(loader, value);
+	struct size_point point;
+
+	if (!value->key && (!pair || !pair->next || pair->next->next))
+		return refuse(loader, value,
+			      "a point of 'sizes' is a size and a share: [10KB, 50%%]");
+	if (!key_parse(&size, &point, value->key ? value->key : pair->text, place, loader->error) ||
+	    !key_parse(&share, &point, value->key ? value->text : pair->next->text, place,
+		       loader->error))
+		return false;
+	if (sizes->count == MAX_SIZE_POINTS)
+		return refuse(loader, value, "past the limit of %u points", MAX_SIZE_POINTS);
+	if (sizes->count && (point.bytes < sizes->points[sizes->count - 1].bytes ||
+			     point.share < sizes->points[sizes->count - 1].share))
+		return refuse(loader, value, "'sizes' is cumulative, so no size or share may fall");
+	APPEND(sizes->points, sizes->count, point);
+	return true;
+}
+
+static bool read_sizes(struct loader *loader, const struct value *value, void *field)
+{
+	struct size_distribution *sizes = field;
+
+	for (const struct value *point = value->first; point; point = point->next)
+		if (!read_size_point(loader, point, sizes))
+			return false;
+	return (sizes->count && sizes->points[sizes->count - 1].share == 1) ||
+	       refuse(loader, value,
+		      "'sizes' is cumulative and must end at 100%%, as in [[10KB, 50%%], [1MB, "
+		      "100%%]]");
+}
+
+static bool read_hosts_of_pattern(struct loader *loader, const struct value *value, void *target)
+{
+	struct traffic *traffic = target;
+
+	return read_host_list(loader, value, &traffic->from) &&
+	       read_host_list(loader, value, &traffic->to);
+}
+
+static bool read_priority(struct loader *loader, const struct value *value, void *field)
+{
+	uint8_t *traffic_class = field;
+
+	if (!read_quantity(loader, &priority_key, value, traffic_class))
+		return false;
+	*traffic_class = (uint8_t)(*traffic_class << PRIORITY_SHIFT);
+	return true;
+}
+
+/* `patterns` says which take each of these. */
+static const struct key pattern_keys[] = {
+	{ "from", FIELD(traffic, from), .read = read_host_list },
+	{ "to", FIELD(traffic, to), .read = read_host_list },
+	{ "hosts", .read = read_hosts_of_pattern },
+	{ "size", KEY_SIZE, FIELD(traffic, flow.bytes), 1, MAX_FLOW_BYTES },
+	{ "sizes", FIELD(traffic, sizes), .read = read_sizes },
+	{ "load", KEY_RATIO, FIELD(traffic, load) },
+	{ "per_second", KEY_RATIO, FIELD(traffic, per_second) },
+	{ "count", KEY_COUNT, FIELD(traffic, count), 1, TOPOLOGY_MAX_FLOWS },
+	{ "duration", KEY_TIME, FIELD(traffic, duration_ps), 1, MAX_START_PS },
+	{ .name = "name" },
+	{ .name = "after" },
 	{ 0 },
 };
-const struct section flow_section = { "a flow", "{from: h1, to: h2, size: 1MB}",
-				      .keys = flow_keys };
+static const struct key common_keys[] = {
+	{ .name = "pattern" },
+	{ "start", KEY_TIME, FIELD(traffic, flow.start_ps), .max = MAX_START_PS },
+	{ "mtu", KEY_MTU, FIELD(traffic, flow.mtu) },
+	{ "priority", FIELD(traffic, flow.traffic_class), .read = read_priority },
+	{ "traffic_class", KEY_COUNT, FIELD(traffic, flow.traffic_class) },
+	{ "timeout", KEY_COUNT, FIELD(traffic, flow.timeout), .max = 31 },
+	{ 0 },
+};
+const struct section flow_section = { "a flow", "{from: h1, to: h2, size: 1MB}", pattern_keys,
+				      common_keys };
 
-static bool read_flow(struct loader *loader, const struct value *map, void *target)
+static bool is_key(const char *key, const char *name)
 {
-	struct topology *topology = target;
-	struct flow_spec flow = default_flow();
+	return name && strcmp(key, name) == 0;
+}
 
-	if (!read_section(loader, &flow_section, map, &flow))
+static bool takes(enum pattern pattern, const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(patterns->takes); i++)
+		if (is_key(key, patterns[pattern].takes[i]))
+			return true;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns->needs); i++)
+		if (is_key(key, patterns[pattern].needs[i].one) ||
+		    is_key(key, patterns[pattern].needs[i].other))
+			return true;
+	return key_find(common_keys, key);
+}
+
+static bool check_keys(struct loader *loader, const struct value *map, enum pattern pattern)
+{
+	const char *title = patterns[pattern].title;
+
+	for (const struct value *member = map->first; member; member = member->next)
+		if (!takes(pattern, member->key))
+			return refuse(loader, member, "%s takes no '%s'", title, member->key);
+	for (size_t i = 0; i < ARRAY_SIZE(patterns->needs); i++) {
+		const struct choice *need = &patterns[pattern].needs[i];
+
+		if (need->other && !check_not_both(loader, map, need->one, need->other))
+			return false;
+		if (!need->one || value_member(map, need->one) ||
+		    (need->other && value_member(map, need->other)))
+			continue;
+		refuse(loader, map, "%s needs '%s'", title, need->one);
+		return need->other && error_append(loader->error, " or '%s'", need->other);
+	}
+	return check_not_both(loader, map, "hosts", "from") &&
+	       check_not_both(loader, map, "hosts", "to") &&
+	       check_not_both(loader, map, "priority", "traffic_class");
+}
+
+/* Hosts that were not named are all hosts. Afterwards, every sender has a receiver. */
+static bool settle_hosts(struct loader *loader, const struct value *map, enum pattern pattern,
+			 struct traffic *traffic)
+{
+	const struct topology *topology = loader->topology;
+
+	if (pattern == SINGLE && traffic->from.count + traffic->to.count > 2)
+		return refuse(loader, map,
+			      "one flow has one sender and one receiver; for more, "
+			      "give a 'pattern' such as incast");
+	if (pattern == INCAST && traffic->to.count > 1)
+		return refuse(loader, value_member(map, "to"), "an incast is to one host");
+	if (!traffic->from.count)
+		host_list_add(&traffic->from, 0, topology->host_count - 1);
+	if (!traffic->to.count)
+		host_list_add(&traffic->to, 0, topology->host_count - 1);
+	if (traffic->to.count == 1)
+		host_list_remove(&traffic->from, traffic->to.hosts[0]);
+	return traffic->from.count || refuse(loader, map, "this would be from '%s' to itself",
+					     topology->nodes[traffic->to.hosts[0]].name);
+}
+
+/* Reads `after`, and then gives `name` to the flow that is about to be added. */
+static bool read_names(struct loader *loader, const struct value *map, struct flow_reader *reader,
+		       struct flow_spec *flow)
+{
+	const struct value *after = value_member(map, "after"), *name = value_member(map, "name");
+	ENTRY *found;
+
+	if (after) {
+		if (!expect_kind(loader, after, VALUE_TEXT, "'after'", NULL))
+			return false;
+		if (!hsearch_r((ENTRY){ .key = (char *)after->text }, FIND, &found, &reader->names))
+			return refuse(loader, after, "no flow above this one has the name '%s'",
+				      after->text);
+		flow->after = (uint32_t)(uintptr_t)found->data;
+	}
+	if (!name)
+		return true;
+
+	ENTRY entry = { (char *)name->text, (void *)(uintptr_t)loader->topology->flow_count };
+
+	if (!expect_kind(loader, name, VALUE_TEXT, "a flow's name", NULL))
 		return false;
-	if (flow.from == flow.to)
-		return refuse(loader, map, "this flow is from '%s' to itself",
-			      topology->nodes[flow.from].name);
-	flow.traffic_class &= 0xfc;
-	APPEND(topology->flows, topology->flow_count, flow);
-	return true;
+	must(hsearch_r(entry, ENTER, &found, &reader->names));
+	return found->data == entry.data ||
+	       refuse(loader, name, "a flow above this one has the name '%s'", name->text);
+}
+
+static bool read_traffic(struct loader *loader, const struct value *map, struct flow_reader *reader,
+			 struct traffic *traffic)
+{
+	const struct value *word = value_member(map, "pattern");
+	int pattern = SINGLE;
+
+	if (!check_section(loader, &flow_section, map) ||
+	    (word && !read_word(loader, word, "pattern", pattern_words, &pattern)) ||
+	    !check_keys(loader, map, pattern) ||
+	    !read_section(loader, &flow_section, map, traffic) ||
+	    !settle_hosts(loader, map, pattern, traffic) ||
+	    !read_names(loader, map, reader, &traffic->flow))
+		return false;
+	/* `load: 30` is far more likely a slip than thirty times the link. */
+	if (traffic->load > 2)
+		return refuse(loader, value_member(map, "load"),
+			      "a load is at most 200%%; without a %% sign it is a fraction");
+	traffic->flow.traffic_class &= (uint8_t)~ECN_BITS;
+	reader->writer.place = place_of(loader, map);
+	return patterns[pattern].expand(&reader->writer, traffic);
+}
+
+static bool read_entry(struct loader *loader, const struct value *map, void *target)
+{
+	struct flow_reader *reader = target;
+	/* Each entry draws its own numbers, so that a change to one leaves the others alone. */
+	struct traffic traffic = { default_flow(),
+				   .random = loader->topology->seed ^ ++reader->entries << 40 };
+	bool ok = read_traffic(loader, map, reader, &traffic);
+
+	free(traffic.from.hosts);
+	free(traffic.to.hosts);
+	free(traffic.sizes.points);
+	return ok;
 }
 
 bool read_flows(struct loader *loader, const struct value *value, void *target)
 {
-	return read_each(loader, value, "[{from: h1, to: h2, size: 1MB}]", read_flow, target);
+	struct flow_reader reader = { 0 };
+	size_t entry_count = 0;
+
+	for (const struct value *entry = value->first; entry; entry = entry->next)
+		entry_count++;
+	must(hcreate_r(2 * entry_count, &reader.names));
+	flow_writer_start(&reader.writer, target, loader->error);
+
+	bool ok = read_each(loader, value, "[{from: h1, to: h2, size: 1MB}]", read_entry, &reader);
+
+	flow_writer_finish(&reader.writer);
+	hdestroy_r(&reader.names);
+	return ok;
 }

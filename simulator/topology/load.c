@@ -36,6 +36,7 @@ static const struct key network_keys[] = {
 	{ "slowdown", KEY_COUNT, FIELD(topology, slowdown), 1, TOPOLOGY_MAX_SLOWDOWN },
 	{ "cm", FIELD(topology, cm), .section = &cm_section },
 	{ "defaults", .section = &defaults_section, .read = read_defaults },
+	{ "generate", .section = &generate_section, .read = read_generate },
 	{ "hosts", .section = &listed_host_section, .read = read_hosts },
 	{ "switches", .section = &listed_switch_section, .read = read_switches },
 	{ "links", .section = &link_section, .read = read_links },
@@ -44,7 +45,10 @@ static const struct key network_keys[] = {
 
 /* These name nodes by their final indexes. */
 static const struct key script_keys[] = {
+	{ "routes", .section = &route_section, .read = read_routes },
 	{ "flows", .section = &flow_section, .read = read_flows },
+	{ "faults", .section = &fault_section, .read = read_faults },
+	{ "events", .section = &event_section, .read = read_events },
 	{ 0 },
 };
 
@@ -57,10 +61,9 @@ static bool check_congestion_control(struct builder *builder)
 
 	for (uint32_t i = 0; i < topology->nic_count; i++) {
 		const struct topology_node *nic = &topology->nodes[i];
-		const struct topology_link *link = &topology->links[nic->link];
 
 		if (nic->settings.congestion_control != CONGESTION_NONE &&
-		    !link->from[link->ends[1] == i].rate_bps)
+		    !topology_nic_rate(topology, nic))
 			return builder_fail(
 				builder, builder->link_lines[nic->link],
 				"host '%s' uses congestion control, so its link needs a rate",
@@ -77,6 +80,14 @@ static bool connect_network(struct builder *builder, const struct overrides *ove
 	return check_congestion_control(builder);
 }
 
+static bool check_slowdown(struct loader *loader, const struct value *root)
+{
+	const char *problem = topology_slowdown_problem(loader->topology);
+
+	return !problem ||
+	       refuse(loader, member_or_map(root, "slowdown"), "bad slowdown: %s", problem);
+}
+
 static bool read_yaml(struct builder *builder, const struct source *source,
 		      const struct overrides *overrides)
 {
@@ -90,10 +101,11 @@ static bool read_yaml(struct builder *builder, const struct source *source,
 	const struct value *root = document.root;
 	bool ok = check_section(&loader, &topology_section, root) &&
 		  (value_member(root, "hosts") || value_member(root, "generate") ||
-		   refuse(&loader, root, "a topology needs 'hosts'")) &&
+		   refuse(&loader, root, "a topology needs 'hosts' or 'generate'")) &&
 		  read_keys(&loader, network_keys, root, topology) &&
 		  connect_network(builder, overrides) &&
-		  read_keys(&loader, script_keys, root, topology);
+		  read_keys(&loader, script_keys, root, topology) &&
+		  (overrides->slowdown || check_slowdown(&loader, root));
 
 	document_free(&document);
 	return ok;
@@ -105,7 +117,12 @@ static struct topology *read_source(const struct source *source, const struct ov
 	struct builder builder;
 
 	builder_start(&builder, source->path, error);
-	return builder_finish(&builder, read_yaml(&builder, source, overrides));
+
+	bool ok = is_ns3_topology(source) ? read_ns3_topology(&builder, source) &&
+						    connect_network(&builder, overrides)
+					  : read_yaml(&builder, source, overrides);
+
+	return builder_finish(&builder, ok);
 }
 
 struct topology *topology_load_with(const char *path, const struct overrides *overrides,

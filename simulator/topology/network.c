@@ -72,22 +72,31 @@ bool read_switches(struct loader *loader, const struct value *value, void *targe
 
 static const struct key link_keys[] = {
 	{ "endpoints", .required = true },
-	{ "from", .section = &direction_section },
+	{ "from", .section = &direction_section, .read = read_later },
 	{ 0 },
 };
 const struct section link_section = { "a link", "{endpoints: [h1, s1]}", link_keys,
 				      impairment_keys };
 
-/* A direction's own keys win over the link's, and the link's over the defaults. */
+/*
+ * A direction's own keys win over the link's, and the link's over the defaults. To list a link
+ * that was generated is to change it.
+ */
 static bool read_link(struct loader *loader, const struct value *map, void *target)
 {
 	struct builder *builder = target;
 	struct topology_link link = { .from = { builder->default_link, builder->default_link } };
 	uint32_t keys[2] = { 0, 0 };
 
-	return check_section(loader, &link_section, map) &&
-	       read_node_pair(loader, value_member(map, "endpoints"), link.ends) &&
-	       read_directions(loader, map, link.ends, link.from, keys) &&
+	if (!check_section(loader, &link_section, map) ||
+	    !read_node_pair(loader, value_member(map, "endpoints"), link.ends))
+		return false;
+
+	struct topology_link *generated = find_generated_link(builder, link.ends);
+
+	if (generated)
+		return read_directions(loader, map, generated->ends, generated->from, keys);
+	return read_directions(loader, map, link.ends, link.from, keys) &&
 	       builder_add_link(builder, &link, map->line);
 }
 

@@ -61,6 +61,23 @@ bool check_section(struct loader *loader, const struct section *section, const s
 	return true;
 }
 
+const struct key priority_key = { "priority", KEY_COUNT, .size = 1, .max = PRIORITIES - 1 };
+
+bool read_quantity(struct loader *loader, const struct key *key, const struct value *value,
+		   void *base)
+{
+	return expect_kind(loader, value, VALUE_TEXT, key->name, NULL) &&
+	       key_parse(key, base, value->text, place_of(loader, value), loader->error);
+}
+
+bool read_later(struct loader *loader, const struct value *value, void *target)
+{
+	(void)loader;
+	(void)value;
+	(void)target;
+	return true;
+}
+
 static bool read_key(struct loader *loader, const struct key *key, const struct value *value,
 		     void *target)
 {
@@ -68,9 +85,7 @@ static bool read_key(struct loader *loader, const struct key *key, const struct 
 		return key->read(loader, value, (char *)target + key->offset);
 	if (key->section)
 		return read_section(loader, key->section, value, (char *)target + key->offset);
-	return key->kind == KEY_OTHER ||
-	       (expect_kind(loader, value, VALUE_TEXT, key->name, NULL) &&
-		key_parse(key, target, value->text, place_of(loader, value), loader->error));
+	return key->kind == KEY_OTHER || read_quantity(loader, key, value, target);
 }
 
 bool read_keys(struct loader *loader, const struct key *keys, const struct value *map, void *target)
@@ -228,4 +243,28 @@ bool read_node_pair(struct loader *loader, const struct value *value, void *targ
 			      value->key);
 	return read_node_name(loader, first, &ends[0]) &&
 	       read_node_name(loader, first->next, &ends[1]);
+}
+
+bool choose_link(struct loader *loader, const struct value *where, const uint32_t ends[2],
+		 uint32_t cable, uint32_t *link)
+{
+	const struct topology *topology = loader->topology;
+	const char *a = topology->nodes[ends[0]].name, *b = topology->nodes[ends[1]].name;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < topology->link_count && (!cable || count < cable); i++) {
+		int side = topology_side_of(topology, &topology->links[i], ends[0]);
+
+		if (side >= 0 &&
+		    topology_side_of(topology, &topology->links[i], ends[1]) == !side) {
+			*link = i;
+			count++;
+		}
+	}
+	if (!count)
+		return refuse(loader, where, "'%s' has no link to '%s'", a, b);
+	return count == MAX(cable, 1) ||
+	       refuse(loader, where,
+		      "the links between '%s' and '%s' number %u; choose one with 'cable', from 1",
+		      a, b, count);
 }

@@ -24,6 +24,15 @@ static inline struct place place_of(const struct loader *loader, const struct va
 bool expect_kind(struct loader *loader, const struct value *value, enum value_kind kind,
 		 const char *title, const char *example);
 
+/* `base` is the struct that holds the key's field. */
+bool read_quantity(struct loader *loader, const struct key *key, const struct value *value,
+		   void *base);
+
+extern const struct key priority_key; /* whose base is a uint8_t */
+
+/* Does nothing, for a row that has a section and yet is left to whoever reads the map. */
+value_reader read_later;
+
 /* That it is a map, with every key that is required and none that is unknown. */
 bool check_section(struct loader *loader, const struct section *section, const struct value *map);
 bool read_keys(struct loader *loader, const struct key *keys, const struct value *map,
@@ -62,3 +71,7 @@ value_reader read_node_name, read_host_name, read_switch_name;
 
 /* Reads a list of two names into a uint32_t[2]. */
 value_reader read_node_pair;
+
+/* Of the links between two nodes, the one that `cable` counts to from 1; with 0, the only one. */
+bool choose_link(struct loader *loader, const struct value *where, const uint32_t ends[2],
+		 uint32_t cable, uint32_t *link);

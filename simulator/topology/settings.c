@@ -10,20 +10,11 @@
 #define DEVICE_NAME_CHARACTERS NAME_CHARACTERS "."
 #define MAX_DEVICE_NAME_LENGTH 48 /* leaves room to number a host's further devices */
 
-static bool read_number(struct loader *loader, const struct value *value, const struct key *key,
-			uint8_t *number)
-{
-	return expect_kind(loader, value, VALUE_TEXT, key->name, "3") &&
-	       key_parse(key, number, value->text, place_of(loader, value), loader->error);
-}
-
-static const struct key priority_key = { "priority", KEY_COUNT, .size = 1, .max = PRIORITIES - 1 };
-
 static bool add_priority(struct loader *loader, const struct value *value, void *set)
 {
 	uint8_t priority;
 
-	if (!read_number(loader, value, &priority_key, &priority))
+	if (!read_quantity(loader, &priority_key, value, &priority))
 		return false;
 	*(uint8_t *)set |= (uint8_t)(1u << priority);
 	return true;
@@ -85,9 +76,7 @@ static bool read_headroom(struct loader *loader, const struct value *value, void
 					.max = MAX_BUFFER_BYTES };
 
 	*(uint64_t *)field = AUTO_HEADROOM;
-	return same_word(value->text, "auto") ||
-	       (expect_kind(loader, value, VALUE_TEXT, key.name, "30KB") &&
-		key_parse(&key, field, value->text, place_of(loader, value), loader->error));
+	return same_word(value->text, "auto") || read_quantity(loader, &key, value, field);
 }
 
 static const struct key pfc_keys[] = {
@@ -186,7 +175,7 @@ static bool read_weights(struct loader *loader, const struct value *map, void *f
 	for (const struct value *member = map->first; member; member = member->next)
 		if (!key_parse(&priority_key, &priority, member->key, place_of(loader, member),
 			       loader->error) ||
-		    !read_number(loader, member, &weight_key, &weights[priority]))
+		    !read_quantity(loader, &weight_key, member, &weights[priority]))
 			return false;
 	return true;
 }

@@ -4,6 +4,8 @@
 #include "simulator/topology/builder.h"
 #include "simulator/topology/impairments.h"
 
+#define MAX_SLOWED_PS (ONE_HOUR_PS * 24 * 30)
+
 void topology_override(struct topology *topology, const struct overrides *overrides)
 {
 	if (overrides->has_seed)
@@ -44,6 +46,56 @@ int topology_side_of(const struct topology *topology, const struct topology_link
 			return side;
 	}
 	return -1;
+}
+
+uint64_t topology_nic_rate(const struct topology *topology, const struct topology_node *nic)
+{
+	const struct topology_link *link = &topology->links[nic->link];
+
+	return link->from[topology_side_of(topology, link, nic->host) == 1].rate_bps;
+}
+
+struct extremes {
+	uint64_t slowest_bps;
+	uint64_t longest_ps;
+};
+
+static void note(struct extremes *extremes, uint64_t rate_bps, uint64_t time_ps)
+{
+	if (rate_bps)
+		extremes->slowest_bps = MIN(extremes->slowest_bps, rate_bps);
+	extremes->longest_ps = MAX(extremes->longest_ps, time_ps);
+}
+
+static void note_link(struct extremes *extremes, const struct impairments from[2])
+{
+	for (size_t side = 0; side < 2; side++)
+		note(extremes, from[side].rate_bps,
+		     from[side].delay_ps + from[side].jitter_ps + from[side].reorder_delay_ps);
+}
+
+const char *topology_slowdown_problem(const struct topology *topology)
+{
+	struct extremes extremes = { .slowest_bps = UINT64_MAX };
+
+	for (uint32_t i = 0; i < topology->nic_count; i++)
+		note(&extremes, topology->nodes[i].settings.drain_bps, 0);
+	for (uint32_t i = 0; i < topology->link_count; i++)
+		note_link(&extremes, topology->links[i].from);
+	for (uint32_t i = 0; i < topology->flow_count; i++)
+		note(&extremes, 0, topology->flows[i].start_ps);
+	for (uint32_t i = 0; i < topology->fault_count; i++)
+		note(&extremes, 0, topology->faults[i].frame.delay_ps);
+	for (uint32_t i = 0; i < topology->event_count; i++) {
+		note(&extremes, 0,
+		     topology->events[i].at_ps + topology->events[i].change.duration_ps);
+		note_link(&extremes, topology->events[i].change.values);
+	}
+	if (extremes.slowest_bps < topology->slowdown)
+		return "it takes a rate below a bit a second";
+	if (extremes.longest_ps > MAX_SLOWED_PS / topology->slowdown)
+		return "it takes a time past the limit of 30 days";
+	return NULL;
 }
 
 static bool direction_is_perfect(const struct impairments *from)

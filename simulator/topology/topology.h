@@ -71,6 +71,7 @@ struct topology {
 	struct scripted_event *events; /* in the file's order */
 	uint32_t event_count;
 
+	bool names_are_ids;  /* read from ns-3's format, whose node 7 is h7 or s7 */
 	void *nodes_by_name; /* a tsearch(3) tree */
 };
 
@@ -106,6 +107,20 @@ void topology_free(struct topology *topology);
 /* For a topology with no file: what a file's flows were made from cannot be changed afterwards. */
 void topology_override(struct topology *topology, const struct overrides *overrides);
 
+/* Adds the flows of a file in HPCC's format. After a failure, some may have been added. */
+bool topology_add_flow_file(struct topology *topology, const char *path,
+			    struct topology_error *error);
+
+/* Why the rates and times could not be scaled by the slowdown, or NULL. */
+const char *topology_slowdown_problem(const struct topology *topology);
+
+/*
+ * Reads a live command, from its first word: `link A B down|up|KEY=VALUE...`, `host HOST down|up`
+ * or `pause HOST TIME`. The key `from` names the one end whose frames the other keys are for.
+ */
+bool change_parse(const struct topology *topology, char *const *words, size_t count,
+		  struct change *change, struct topology_error *error);
+
 /* Sets `key` ("loss", "delay", ...) on every link in each direction, from text as in a file. */
 bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
 			    struct topology_error *error);
@@ -120,8 +135,14 @@ const struct topology_node *topology_find_node(const struct topology *topology, 
 int topology_side_of(const struct topology *topology, const struct topology_link *link,
 		     uint32_t node);
 
+/* At which it sends; 0 is unlimited. */
+uint64_t topology_nic_rate(const struct topology *topology, const struct topology_node *nic);
+
 /* True if there is nothing to simulate: no impairment, limit, flow, frame fault or event. */
 bool topology_is_perfect(const struct topology *topology);
 
 /* Prints a summary for people, which fits a screen or two whatever the topology's size. */
 void topology_describe(const struct topology *topology, FILE *stream);
+
+/* Prints it in the language of Graphviz. */
+void topology_draw(const struct topology *topology, FILE *stream);

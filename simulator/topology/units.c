@@ -349,6 +349,17 @@ const char *parse_count(const char *text, uint64_t *count)
 {
 	static const char expected[] = "it must be a whole number, such as 7";
 	struct number number;
+
+	/* Tools print queue pair numbers in hexadecimal. */
+	if (strncasecmp(text, "0x", 2) == 0) {
+		size_t digits = strspn(text + 2, "0123456789abcdefABCDEF");
+
+		if (!digits || digits > 2 * sizeof(*count) || text[2 + digits])
+			return expected;
+		*count = strtoull(text, NULL, 16);
+		return NULL;
+	}
+
 	const char *problem = read_number(text, expected, &number);
 
 	if (problem)

@@ -45,3 +45,24 @@ Test(describe, one_bad_cable_stands_out_among_thousands)
 	cr_expect_lt(strlen(text), 1000);
 	free(text);
 }
+
+Test(describe, names_settings_and_counts_the_script)
+{
+	char *text = describe(load("slowdown: 10\n" STAR
+				   "defaults: {host: {congestion_control: dcqcn}}\n"
+				   "hosts: {h2: {drain: 1Gbps, device: {odp: false}}}\n"
+				   "switches: {s1: {buffer: 1MiB, pfc: {priorities: [3], watchdog: "
+				   "true}, ecn: true}}\n"
+				   "flows: [{pattern: all_to_all, size: 1.5MB, start: 1ms}]\n"
+				   "events: [{at: 1s, host: h1, set: down}]\n"));
+
+	cr_expect(strstr(text, "4 links, 12 flows, 1 event; seed 1; slowdown 10\n"), "%s", text);
+	cr_expect(strstr(text, "\nSettings\n  h1, h3, h4\n      DCQCN\n"
+			       "  h2\n      DCQCN, drain 1 Gb/s, odp false\n"
+			       "  s1\n      buffer 1 MiB, PFC on 3, watchdog after 200 ms, ECN "
+			       "from 5 KB to 200 KB at 1%\n"
+			       "\nFlows\n  h1 to h2, 1.5 MB, at 1 ms\n"),
+		  "%s", text);
+	cr_expect(strstr(text, "  ... 4 more\n"), "%s", text);
+	free(text);
+}

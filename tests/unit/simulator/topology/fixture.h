@@ -1,4 +1,4 @@
-/* Loads a topology from text, through a file that lives in memory. */
+/* Loads a topology from text. */
 #pragma once
 
 #include <criterion/criterion.h>
@@ -9,24 +9,42 @@
 #include "simulator/topology/topology.h"
 
 #define CABLE "hosts: [h1, h2]\nlinks:\n  - endpoints: [h1, h2]\n"
+#define STAR  "generate: {star: {hosts: 4, host_links: {rate: 10Gbps}}}\n"
 
-/* An error's text starts at the line number: the path is checked and cut. */
+struct memory_file {
+	char path[32];
+};
+
+/* A file that lives in memory, as long as the test does. */
+static inline struct memory_file memory_file(const char *text)
+{
+	int descriptor = memfd_create("topology", 0);
+	struct memory_file file;
+
+	cr_assert_eq(write(descriptor, text, strlen(text)), (ssize_t)strlen(text));
+	snprintf(file.path, sizeof(file.path), "/proc/self/fd/%d", descriptor);
+	return file;
+}
+
+/* An error's text starts at the line number: the file's name is checked and cut. */
 static inline struct topology *try_load(const char *text, struct topology_error *error)
 {
-	int file = memfd_create("topology", 0);
-	char path[32];
-	size_t length = (size_t)snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	struct topology *topology = topology_parse("net.yaml", text, error);
+	size_t length = strlen("net.yaml:");
 
-	cr_assert_eq(write(file, text, strlen(text)), (ssize_t)strlen(text));
-
-	struct topology *topology = topology_load(path, error);
-
-	close(file);
 	if (!topology) {
-		cr_assert(strncmp(error->text, path, length) == 0 && error->text[length] == ':');
-		memmove(error->text, error->text + length + 1, strlen(error->text) - length);
+		cr_assert(strncmp(error->text, "net.yaml:", length) == 0, "%s", error->text);
+		memmove(error->text, error->text + length, strlen(error->text) - length + 1);
 	}
 	return topology;
+}
+
+static inline const struct topology_node *node(const struct topology *topology, const char *name)
+{
+	const struct topology_node *found = topology_find_node(topology, name);
+
+	cr_assert_not_null(found, "no node is named %s", name);
+	return found;
 }
 
 static inline struct topology *load(const char *text)

@@ -39,3 +39,29 @@ Test(topology, an_option_sets_both_directions_or_nothing)
 	cr_expect_not(topology_is_perfect(cable));
 	topology_free(cable);
 }
+
+static bool is_perfect(const char *text)
+{
+	struct topology *topology = load(text);
+	bool perfect = topology_is_perfect(topology);
+
+	topology_free(topology);
+	return perfect;
+}
+
+#define HUB "generate: {star: {hosts: 2}}\n"
+
+Test(topology, is_perfect_only_with_nothing_to_simulate)
+{
+	cr_expect(is_perfect(HUB "cm: {retries: 1}\nhosts: {h1: {device: {odp: false}}}\n"
+				 "faults: [{match: {verb: reg_mr}, do: {fail: ENOMEM}}]"));
+	cr_expect_not(is_perfect(HUB "faults: [{match: {}, do: drop}]"));
+	cr_expect_not(is_perfect(HUB "flows: [{from: h1, to: h2, size: 1B}]"));
+	cr_expect_not(is_perfect(HUB "events: [{at: 1s, host: h1, set: down}]"));
+	cr_expect_not(is_perfect(HUB "hosts: {h1: {drain: 1Gbps}}"));
+	cr_expect_not(is_perfect(HUB "switches: {s1: {buffer: 1MB}}"));
+	cr_expect_not(is_perfect(HUB "switches: {s1: {pfc: true}}"));
+	cr_expect_not(is_perfect(HUB "defaults: {link: {mtu: 1500}}"));
+	cr_expect_not(is_perfect(HUB "defaults: {link: {burst: {start: 1%, end: 9%}}}"));
+	cr_expect_not(is_perfect(HUB "links: [endpoints: [h1, h2]]"), "two islands");
+}

@@ -131,3 +131,24 @@ Test(units, formats_are_short_and_exact)
 		accepts(parse_time, format_time(value).text, value);
 	}
 }
+
+Test(units, ratios_lengths_and_hexadecimal_counts)
+{
+	uint64_t whole;
+	double ratio;
+
+	cr_expect(!parse_ratio("1/8", &ratio) && ratio == 0.125);
+	cr_expect(!parse_ratio("150 %", &ratio) && ratio == 1.5);
+	cr_expect(parse_ratio("1/0", &ratio) && parse_ratio("0", &ratio) &&
+		  parse_ratio("1e999", &ratio));
+	cr_expect(!parse_length("1500", &whole) && whole == 1500);
+	cr_expect(!parse_mtu("4KiB", &whole) && whole == 4096);
+	cr_expect(parse_mtu("1500", &whole) && parse_mtu("128", &whole) &&
+		  parse_mtu("8192", &whole));
+	cr_expect(!parse_count("0x1F", &whole) && whole == 31);
+	cr_expect(parse_count("0x", &whole) && parse_count("0x1g", &whole) &&
+		  parse_count("0x10000000000000000", &whole));
+	cr_expect_str_eq(format_size(65536).text, "64 KiB");
+	cr_expect_str_eq(format_size(1024000).text, "1.024 MB");
+	cr_expect_str_eq(format_size(0).text, "0 B");
+}

@@ -1,0 +1,25 @@
+/* Adds flows to a topology, and chooses the NICs that each one uses. */
+#pragma once
+
+#include "simulator/topology/error.h"
+
+#define MAX_FLOW_BYTES (UINT64_C(1) << 50)
+#define MAX_START_PS   (PS_PER_S * 24 * 3600)
+#define PRIORITY_SHIFT 5 /* of a traffic class */
+
+struct flow_writer {
+	struct topology *topology;
+	struct topology_error *error;
+	struct place place;    /* of what is being added */
+	uint32_t (*counts)[2]; /* for each NIC, the flows that it sends and that it receives */
+};
+
+void flow_writer_start(struct flow_writer *writer, struct topology *topology,
+		       struct topology_error *error);
+void flow_writer_finish(struct flow_writer *writer);
+
+/* That so many more are within the limit, which is best known before they are made. */
+bool flow_writer_has_room(const struct flow_writer *writer, double count);
+
+/* Adds a copy of `flow` between two hosts, on the least used pair of NICs that has a path. */
+bool flow_writer_add(struct flow_writer *writer, struct flow_spec flow, uint32_t from, uint32_t to);

@@ -1,0 +1,35 @@
+/* Turns an entry of `flows` into the flows that it stands for. */
+#pragma once
+
+#include "simulator/topology/flow_writer.h"
+#include "simulator/topology/host_list.h"
+
+struct size_point {
+	uint64_t bytes;
+	double share; /* of the flows that are no larger */
+};
+
+/* Neither member of a point falls, and the last share is 1. Sizes between points are even. */
+struct size_distribution {
+	struct size_point *points;
+	uint32_t count;
+};
+
+struct traffic {
+	struct flow_spec flow; /* what they have in common */
+	struct host_list from; /* a pattern within one set of hosts uses this alone */
+	struct host_list to;
+	uint64_t random; /* a generator's state */
+
+	/* Poisson arrivals. Of each pair, one is 0. */
+	struct size_distribution sizes; /* or else flow.bytes */
+	double load;
+	double per_second;
+	uint32_t count;
+	uint64_t duration_ps;
+};
+
+typedef bool pattern_expander(struct flow_writer *writer, struct traffic *traffic);
+
+pattern_expander expand_pairs; /* from each to each other */
+pattern_expander expand_permutation, expand_ring_all_reduce, expand_poisson;

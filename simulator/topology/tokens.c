@@ -1,0 +1,91 @@
+#include "simulator/topology/tokens.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+
+static int peek(const struct tokens *tokens)
+{
+	return ungetc(getc_unlocked(tokens->stream), tokens->stream);
+}
+
+struct tokens tokens_start(FILE *stream, const char *path, struct topology_error *error)
+{
+	struct tokens tokens = { stream, error, .place = { path, 1 } };
+
+	for (const char *mark = BYTE_ORDER_MARK; *mark && peek(&tokens) == (uint8_t)*mark; mark++)
+		getc_unlocked(stream);
+	return tokens;
+}
+
+/* Whether the line holds no more, but for a comment. */
+static bool at_end_of_line(const struct tokens *tokens)
+{
+	int next;
+
+	while ((next = peek(tokens)) != '\n' && isspace(next))
+		getc_unlocked(tokens->stream);
+	if (next == '#')
+		while ((next = peek(tokens)) != '\n' && next != EOF)
+			getc_unlocked(tokens->stream);
+	return next == '\n' || next == EOF;
+}
+
+static bool next_word(struct tokens *tokens, const char *what)
+{
+	uint32_t line = tokens->place.line;
+	size_t length = 0;
+	int next;
+
+	for (; at_end_of_line(tokens); line++) {
+		if (getc_unlocked(tokens->stream) != EOF)
+			continue;
+		if (ferror(tokens->stream))
+			return error_at(tokens->error, (struct place){ tokens->place.path, 0 },
+					"cannot read it: %s", strerror(errno));
+		return error_at(tokens->error, tokens->place,
+				"the file ends before the next %s, with less than it declares",
+				what);
+	}
+	tokens->place.line = line;
+	while ((next = getc_unlocked(tokens->stream)) != EOF && !isspace(next)) {
+		if (!next || length == sizeof(tokens->word) - 1)
+			return error_at(tokens->error, tokens->place,
+					"the %s is no short word of text", what);
+		tokens->word[length++] = (char)next;
+	}
+	ungetc(next, tokens->stream);
+	tokens->word[length] = '\0';
+	return true;
+}
+
+static bool read_one(struct tokens *tokens, const struct key *key, void *target)
+{
+	if (!next_word(tokens, key->name))
+		return false;
+	if (key->kind != KEY_OTHER)
+		return key_parse(key, target, tokens->word, tokens->place, tokens->error);
+	memcpy((char *)target + key->offset, tokens->word, sizeof(token));
+	return true;
+}
+
+bool tokens_read(struct tokens *tokens, const struct key *keys, void *target)
+{
+	for (; keys->name; keys++)
+		if (!read_one(tokens, keys, target))
+			return false;
+	return true;
+}
+
+bool tokens_read_line(struct tokens *tokens, const struct key *keys, void *target,
+		      const char *layout)
+{
+	for (; keys->name; keys++) {
+		if (!read_one(tokens, keys, target))
+			return false;
+		if (at_end_of_line(tokens) == (keys[1].name != NULL))
+			return error_at(tokens->error, tokens->place, "this line must be '%s'",
+					layout);
+	}
+	return true;
+}
