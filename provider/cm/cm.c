@@ -37,7 +37,7 @@ static int call(struct control_packet *packet)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
 	if (control < 0 && folder)
-		control = control_connect(folder);
+		control = raw_set_aside(control_connect(folder));
 
 	int error = control < 0 ? EPIPE : control_send(control, packet, 0);
 

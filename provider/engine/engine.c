@@ -57,9 +57,9 @@ static void release_all(struct engine *engine)
 
 static int open_descriptors(struct engine *engine)
 {
-	engine->epoll = epoll_create1(EPOLL_CLOEXEC);
-	engine->timerfd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	engine->progress.kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	engine->epoll = raw_set_aside(epoll_create1(EPOLL_CLOEXEC));
+	engine->timerfd = raw_set_aside(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	engine->progress.kick = raw_set_aside(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (engine->epoll < 0 || !engine_watch(engine, engine->timerfd, SOURCE_TIMER) ||
 	    !engine_watch(engine, engine->progress.kick, SOURCE_KICK))
 		return errno;

@@ -2,11 +2,12 @@
 #include <stdlib.h>
 
 #include "provider/engine/internal.h"
+#include "wire/link/raw.h"
 
 /* Takes the descriptor. Returns 0 or an errno. */
 int peer_open(struct engine *engine, uint32_t process, int fd)
 {
-	struct link *link = link_open(fd, engine->secret);
+	struct link *link = link_open(raw_set_aside(fd), engine->secret);
 
 	if (!link)
 		return errno;

@@ -44,7 +44,7 @@ int session_open(struct engine *engine, const char *folder, const char *host, ui
 	packet.message.hello.version = CONTROL_VERSION;
 	packet.message.hello.device = device;
 	snprintf(packet.message.hello.host, sizeof(packet.message.hello.host), "%s", host);
-	engine->control = control_connect(folder);
+	engine->control = raw_set_aside(control_connect(folder));
 	if (!engine_watch(engine, engine->control, SOURCE_CONTROL))
 		return errno;
 

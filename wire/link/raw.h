@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -57,4 +58,19 @@ static inline void raw_close(int fd)
 {
 	if (fd >= 0)
 		syscall(SYS_close, fd);
+}
+
+/*
+ * Renumbers a descriptor that the application never sees. A real device needs none of these, and
+ * some programs count on small numbers for their own. Under a low RLIMIT_NOFILE it stays as it is.
+ */
+static inline int raw_set_aside(int fd)
+{
+	const int first_private_fd = 512;
+	int moved = fd < 0 ? -1 : (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, first_private_fd);
+
+	if (moved < 0)
+		return fd;
+	raw_close(fd);
+	return moved;
 }
