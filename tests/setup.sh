@@ -7,8 +7,8 @@ build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev li
 declare -A packages=(
 	[build]="$build"
 	[demo]="$build perftest jq"
-	[test]="$build perftest jq ibverbs-utils libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
-	[lint]="$build libcriterion-dev clang-format clang-tidy shellcheck lua-check"
+	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
+	[lint]="$build librdmacm-dev libcriterion-dev clang-format clang-tidy shellcheck lua-check"
 )
 
 fail() {

@@ -58,6 +58,7 @@ $(BUILD)/tests:
 	mkdir -p $@
 
 $(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
+$(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
 $(BUILD)/tests/misframe: $(WIRE)
 $(BUILD)/tests/misframe: LDLIBS += -lisal
 

@@ -254,6 +254,7 @@ int serve_listen(const struct call *call)
 	id->backlog = backlog && backlog < MAX_BACKLOG ? backlog : MAX_BACKLOG;
 	id->state = ID_LISTENING;
 	publish_port(id->host, id->source.port);
+	early_deliver_to(id);
 	return 0;
 }
 

@@ -199,6 +199,7 @@ void cm_service_start(struct run *run)
 	run->cm = must_calloc(1, sizeof(*run->cm));
 	run->cm->managers = must_calloc(run->options.topology->nic_count, sizeof(struct manager *));
 	list_init(&run->cm->channel_list);
+	list_init(&run->cm->early_requests);
 }
 
 void cm_service_close_channels(struct run *run)
@@ -211,6 +212,7 @@ void cm_service_free(struct run *run)
 {
 	struct cm_service *service = run->cm;
 
+	early_discard_all(run);
 	managers_free(run);
 	map_free(&service->channels);
 	map_free(&service->ids);

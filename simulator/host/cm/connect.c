@@ -197,23 +197,31 @@ static void describe(struct event *event, const struct id *id, const struct cm_m
 	memcpy(connected->private_data, message->private_data + offset, size);
 }
 
+struct id *connect_find_listener(struct host *nic, const struct cm_message *request)
+{
+	struct ip_header header;
+
+	memcpy(&header, request->private_data, sizeof(header));
+	if (header.version || request->service_id >> 32)
+		return NULL;
+
+	struct address local =
+		from_header(&header, &header.destination, (uint16_t)request->service_id);
+	struct id *listener = listener_find(nic, (uint16_t)(request->service_id >> 16), &local);
+
+	return listener && is_datagram(listener) == (request->type == CM_SIDR_REQ) ? listener
+										   : NULL;
+}
+
 enum cm_verdict connect_on_request(struct cm_connection *connection)
 {
 	const struct cm_message *request = &connection->request;
 	struct host *nic = manager_nic(connection->agent);
+	struct id *listener = connect_find_listener(nic, request);
 	struct ip_header header;
 
-	memcpy(&header, request->private_data, sizeof(header));
-
-	struct address local =
-		from_header(&header, &header.destination, (uint16_t)request->service_id);
-	struct id *listener =
-		request->service_id >> 32
-			? NULL
-			: listener_find(nic, (uint16_t)(request->service_id >> 16), &local);
-
-	if (!listener || header.version || is_datagram(listener) != (request->type == CM_SIDR_REQ))
-		return CM_NO_SERVICE;
+	if (!listener)
+		return early_keep(connection) ? CM_BUSY : CM_NO_SERVICE;
 	if (!listener->backlog)
 		return CM_BUSY;
 	listener->backlog--;
@@ -221,16 +229,17 @@ enum cm_verdict connect_on_request(struct cm_connection *connection)
 	struct id *id = id_new(nic->run, listener->host, listener->port_space, listener->qp_type);
 	struct event *event = event_post(listener, RDMA_CM_EVENT_CONNECT_REQUEST, 0);
 
+	memcpy(&header, request->private_data, sizeof(header));
 	id->state = ID_CONNECTING;
 	id->nic = nic;
-	id->source = local;
+	id->source = from_header(&header, &header.destination, (uint16_t)request->service_id);
 	id->destination = from_header(&header, &header.source, ntohs(header.source_port));
 	id->route = connection->route;
 	id->has_ack_timeout = listener->has_ack_timeout;
 	id->ack_timeout = listener->ack_timeout;
 	id->connection = connection;
 	connection->owner = id;
-	connection->name = nic->run->cm->arriving_flow;
+	connection->name = nic->run->cm->arriving.flow;
 	event->child = id;
 	event->body.id = id->handle;
 	describe(event, id, request);

@@ -6,6 +6,7 @@
  *     channel.c    an open /dev/infiniband/rdma_cm, and its events
  *     address.c    binding, listening and resolving: who has which address and port
  *     connect.c    between ids and wire/cm: commands one way, events the other
+ *     early.c      requests that come just before their listener
  *     route.c      what librdmacm asks about a path, and the attributes of its queue pairs
  *     join.c       multicast
  *     manager.c    QP 1 of each NIC
@@ -40,6 +41,13 @@ enum rdma_cm_event_type {
 	RDMA_CM_EVENT_INTERNAL = 19,
 };
 
+/* Of the frame whose message is being handled. */
+struct arriving_frame {
+	uint64_t identity;
+	uint64_t flow;
+	bool was_kept; /* it has waited for a listener already */
+};
+
 struct cm_service {
 	struct map channels; /* by their pipes' inodes */
 	struct list channel_list;
@@ -48,9 +56,9 @@ struct cm_service {
 	uint32_t last_handle;
 	struct map ports; /* a list of ids for each host, port space and port in use */
 	uint16_t last_ephemeral_port;
-	struct manager **managers;  /* for each NIC, made on first use */
-	uint64_t arriving_identity; /* of the frame that is being handled */
-	uint64_t arriving_flow;
+	struct manager **managers; /* for each NIC, made on first use */
+	struct arriving_frame arriving;
+	struct list early_requests;
 };
 
 struct channel {
@@ -153,10 +161,16 @@ void port_release(struct id *id);
 cm_handler serve_bind, serve_listen, serve_resolve_address, serve_resolve_route;
 
 /* connect.c */
+struct id *connect_find_listener(struct host *nic, const struct cm_message *request);
 enum cm_verdict connect_on_request(struct cm_connection *connection);
 void connect_on_event(struct cm_connection *connection, enum cm_event event,
 		      const struct cm_message *message);
 cm_handler serve_connect, serve_accept, serve_reject, serve_disconnect, serve_notify;
+
+/* early.c */
+bool early_keep(const struct cm_connection *connection); /* false if it must be refused now */
+void early_deliver_to(const struct id *listener);
+void early_discard_all(struct run *run);
 
 /* route.c */
 struct ib_uverbs_ah_attr route_address(const struct cm_route *route);

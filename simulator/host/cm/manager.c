@@ -58,7 +58,7 @@ static void send_message(struct cm_agent *agent, const struct cm_connection *con
 
 	/* An answer to a stranger takes its luck from the frame that it answers. */
 	frame->flow =
-		hash_mix(connection ? connection->name : run->cm->arriving_identity, message->type);
+		hash_mix(connection ? connection->name : run->cm->arriving.identity, message->type);
 	frame->stamp = (struct frame_stamp){ repeat, 1, FRAME_REQUEST };
 	manager->nic->counters->cm_messages_sent++;
 	manager->nic->counters->cm_messages_repeated += repeat != 0;
@@ -120,8 +120,7 @@ void cm_frame_arrived(struct host *nic, const struct frame *frame)
 		struct cm_route route = { packet.path.destination, packet.path.source,
 					  packet.path.traffic_class & 0xfc };
 
-		service->arriving_identity = frame->identity;
-		service->arriving_flow = frame->flow;
+		service->arriving = (struct arriving_frame){ frame->identity, frame->flow, false };
 		cm_receive(manager_agent(nic), &route, &message);
 	}
 }
