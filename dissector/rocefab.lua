@@ -25,7 +25,7 @@ roce.prefs.check_icrc = Pref.bool("Check the ICRC", true,
 roce.prefs.link_rate = Pref.string("Link rate", "",
   "Such as 100Gbps. Gives a pause's length in time, unless the interface's description has a rate")
 roce.prefs.guard_payloads = Pref.bool("Guard payloads from faulty heuristics", true,
-  "Show as data what the RPC over RDMA and Ethernet over IB heuristics would call malformed")
+  "Show as data what the RPC over RDMA, EtherType and EoIB heuristics would call malformed")
 
 local fields, experts = {}, {}
 for _, part in ipairs({ tree, headers, pause }) do

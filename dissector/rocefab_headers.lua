@@ -102,7 +102,9 @@ function headers.show(packet, tvb, pinfo, item)
     info:clear_fence()
     info:set(("%s QP=0x%06x "):format(opcode.name, packet.qpn))
   end
-  if opcode.service ~= "CNP" and not packet.mad then
+  if packet.mad then
+    pinfo.src = pinfo.net_src -- Wireshark 4.0 has put a REQ's LID there
+  elseif opcode.service ~= "CNP" then
     info:append(("PSN=%d"):format(packet.psn))
   end
 end

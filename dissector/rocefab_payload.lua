@@ -1,13 +1,15 @@
--- Keeps two of Wireshark's heuristics from calling valid payloads malformed. Lua cannot turn a
+-- Keeps three of Wireshark's heuristics from calling valid payloads malformed. Lua cannot turn a
 -- heuristic off, but the one that registered last is asked first. This one takes only what they
 -- would get wrong, and leaves the rest to NFS, NVMe, SMB and iSCSI over RDMA.
 
 local payload = {}
 
 local RPC_HEADER_BYTES, RPC_VERSION = 16, 1
+local EOIB_SIGNATURE = 0xc
 local RC_SEND_FIRST = 0x00
 local RC_SEND_LAST = { [0x02] = true, [0x16] = true }
 local RC_SEND_ONLY = { [0x04] = true, [0x17] = true }
+local UD_SEND = { [0x64] = true, [0x65] = true }
 
 local carries_rpc = {} ---@type table<string, boolean> by destination queue pair
 
@@ -42,14 +44,27 @@ local function trips_ethernet(tvb)
     and DissectorTable.get("ethertype"):get_dissector(tvb(0, 2):uint()) ~= nil
 end
 
+---`mellanox_eoib` takes any datagram by its first four bits, and fails on an empty one.
+---@param tvb Tvb
+---@param opcode integer
+---@return boolean
+local function trips_eoib(tvb, opcode)
+  return UD_SEND[opcode] and (tvb:len() == 0 or tvb(0, 1):bitfield(0, 4) == EOIB_SIGNATURE) or false
+end
+
 ---@param proto Proto
 function payload.register(proto)
-  local opcode_field, data = Field.new("infiniband.bth.opcode"), Dissector.get("data")
+  local udp, opcode_field = Field.new("udp.dstport"), Field.new("infiniband.bth.opcode")
+  local data = Dissector.get("data")
 
   proto:register_heuristic("infiniband.payload", function(tvb, pinfo, root)
-    local opcode = opcode_field()
-    local is_at_risk = proto.prefs.guard_payloads
-      and (opcode and trips_rpc(tvb, pinfo, opcode.value) or trips_ethernet(tvb))
+    if not proto.prefs.guard_payloads or not udp() then -- real InfiniBand does carry IP this way
+      return false
+    end
+
+    local opcode = opcode_field().value
+    local is_at_risk = trips_rpc(tvb, pinfo, opcode) or trips_ethernet(tvb)
+      or trips_eoib(tvb, opcode)
 
     if is_at_risk then
       data:call(tvb, pinfo, root)

@@ -1,5 +1,4 @@
--- A table with a line for each connection: `tshark -z roce,connections`, and in the GUI
--- Tools > RoCE Connections.
+-- Totals for each connection: `tshark -z roce,connections`, and Tools > RoCE Connections.
 
 local summary = {}
 
@@ -22,6 +21,15 @@ local COUNTS = {
   { "CNPs", function(frame) return frame.is_cnp end },
   { "BadICRC", function(frame) return frame.icrc and frame.icrc ~= true end },
 }
+
+local HEADINGS = { "Conn", "Type", "A/QP", "B/QP" }
+
+for _, column in ipairs(COUNTS) do
+  HEADINGS[#HEADINGS + 1] = column[1]
+end
+for _, heading in ipairs({ "RTTmin", "RTTmedian", "RTTmax" }) do
+  HEADINGS[#HEADINGS + 1] = heading
+end
 
 ---@class Totals
 ---@field flow Flow the one that was seen first
@@ -80,19 +88,12 @@ local function cells(totals)
   return row
 end
 
----@param frames Frame[]
+---@param list Totals[]
 ---@return string
-local function render(frames)
-  local headings = { "Conn", "Type", "A/QP", "B/QP" }
-  local rows, widths, lines = { headings }, {}, { TITLE .. " (round trips in microseconds)" }
+local function as_table(list)
+  local rows, widths, lines = { HEADINGS }, {}, { TITLE .. " (round trips in microseconds)" }
 
-  for _, column in ipairs(COUNTS) do
-    headings[#headings + 1] = column[1]
-  end
-  for _, heading in ipairs({ "RTTmin", "RTTmedian", "RTTmax" }) do
-    headings[#headings + 1] = heading
-  end
-  for _, totals in ipairs(add_up(frames)) do
+  for _, totals in ipairs(list) do
     rows[#rows + 1] = cells(totals)
   end
   for _, row in ipairs(rows) do
@@ -101,17 +102,44 @@ local function render(frames)
     end
   end
   for _, row in ipairs(rows) do
+    local padded = {}
+
     for index, cell in ipairs(row) do
-      row[index] = (" "):rep(widths[index] - #cell) .. cell
+      padded[index] = (" "):rep(widths[index] - #cell) .. cell
     end
-    lines[#lines + 1] = table.concat(row, "  ")
+    lines[#lines + 1] = table.concat(padded, "  ")
   end
   return table.concat(lines, "\n")
 end
 
+-- The GUI's text window is narrow, and would wrap the table's lines.
+local PARAGRAPH = [[
+Connection {Conn}, {Type}: {A/QP} and {B/QP}
+  Frames {Frames}, messages {Messages}, bytes {Bytes}
+  Retransmissions {Retrans}, gaps {Gaps}, duplicate ACKs {DupACKs}
+  NAKs {NAKs}, RNR NAKs {RNRs}, CE marks {CE}, CNPs {CNPs}, bad ICRCs {BadICRC}
+  Round trip in us: least {RTTmin}, median {RTTmedian}, most {RTTmax}
+]]
+
+---@param list Totals[]
+---@return string
+local function as_paragraphs(list)
+  local paragraphs = {}
+
+  for _, totals in ipairs(list) do
+    local values = {}
+
+    for index, cell in ipairs(cells(totals)) do
+      values[HEADINGS[index]] = cell
+    end
+    paragraphs[#paragraphs + 1] = PARAGRAPH:gsub("{(.-)}", values)
+  end
+  return #list > 0 and table.concat(paragraphs, "\n") or "There are no RoCE connections."
+end
+
 ---@param frame_at fun(number: integer): Frame?
 ---@param filter string a display filter, or nothing
----@param show fun(text: string)
+---@param show fun(list: Totals[])
 ---@return Listener
 local function listen(frame_at, filter, show)
   local listener = Listener.new("frame", filter == "" and "roce" or "roce && (" .. filter .. ")")
@@ -129,7 +157,7 @@ local function listen(frame_at, filter, show)
     for _, number in ipairs(numbers) do
       frames[#frames + 1] = frame_at(number)
     end
-    show(render(frames))
+    show(add_up(frames))
   end
   return listener
 end
@@ -138,7 +166,7 @@ end
 function summary.register(frame_at)
   local function open_window()
     local window = TextWindow.new(TITLE)
-    local listener = listen(frame_at, "", function(text) window:set(text) end)
+    local listener = listen(frame_at, "", function(list) window:set(as_paragraphs(list)) end)
 
     window:set_atclose(function() listener:remove() end)
     retap_packets()
@@ -148,7 +176,8 @@ function summary.register(frame_at)
     register_menu(TITLE, open_window, MENU_TOOLS_UNSORTED)
   else
     register_stat_cmd_arg("roce,connections", function(argument)
-      listen(frame_at, (argument or ""):match("^roce,connections,(.*)") or "", print)
+      listen(frame_at, argument:match("^roce,connections,(.*)") or "",
+        function(list) print(as_table(list)) end)
     end)
   end
 end

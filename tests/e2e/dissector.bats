@@ -209,6 +209,12 @@ assert_counts_agree() {
 	assert_counts_agree
 }
 
+@test "the fabric's CM handshake and the traffic after it are one connection" {
+	expect 0 rocefab pair --pcap out.pcap 'rping -s -C 3' 'rping -c -C 3 -a h1'
+	assert_equal "$(summary out.pcap | cut -d ' ' -f 1,2,6,8,9)" '0 RC 18 0 0'
+	assert_contains "$(shark out.pcap -c 1)" 127.47.0.2
+}
+
 @test "XRC, flush and atomic write are decoded and followed" {
 	script <<-END
 		1 2 7 0xab 1 hex=00000042_${RETH}_00000003_11223344_abcdef
@@ -307,6 +313,8 @@ assert_counts_agree() {
 		1 2 8 0x00 1 hex=$rpc fill=188
 		1 2 8 0x02 2 fill=4
 		1 2 8 0x04 3 hex=$rpc
+		1 2 9 0x64 1 hex=00000001_00000005
+		1 2 9 0x64 2 hex=00000001_00000005_c0ffee
 	END
 	assert_equal "$(findings made.pcapng | grep -i 'malformed\|bug\|bogus')" ''
 	assert_equal "$(columns made.pcapng frame.number -Y nfs | xargs)" '6 7'
