@@ -1,6 +1,7 @@
 # make          build/rocefab and the two libraries that it finds beside itself
 # make demo     a stock RDMA benchmark across a lossy link
-# make test     every test; tests/tests.mk has its parts
+# make test     the tests; tests/tests.mk has its parts
+#               make test-apps adds slower programs, such as MPI; see tests/apps/apps.mk
 # make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
 # make lint     every static check; .ci/checks.mk has its parts
 #
@@ -60,5 +61,5 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/bench/bench.mk .ci/checks.mk
+include tests/tests.mk tests/apps/apps.mk tests/bench/bench.mk .ci/checks.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -40,7 +40,7 @@ $(TIDY): tidy/%:
 # A whole optimised build, since some warnings come only from the optimiser.
 lint-warnings:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent --keep-going BUILD=$(BUILD)/strict LTO= \
-		CFLAGS='-O2 -Werror' test-build
+		CFLAGS='-O2 -Werror' test-build $(BUILD)/strict/tests/collectives
 
 lint-shell:
 	@shellcheck --external-sources $(SHELL_FILES)

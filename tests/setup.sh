@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Installs the Debian or Ubuntu packages that are missing for the named jobs. With nothing missing
 # it changes nothing, and needs no root.
+#
+# With --unpack PACKAGE FOLDER it only puts a package's files in FOLDER, so no service is started.
 set -euo pipefail
 
 build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
@@ -8,13 +10,25 @@ declare -A packages=(
 	[build]="$build"
 	[demo]="$build perftest jq"
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
-	[lint]="$build librdmacm-dev libcriterion-dev clang-format clang-tidy shellcheck lua-check"
+	[apps]="$build jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"
+	[lint]="$build librdmacm-dev libopenmpi-dev libcriterion-dev clang-format clang-tidy shellcheck lua-check"
 )
 
 fail() {
 	echo "$0: $*" >&2
 	exit 1
 }
+
+if [[ ${1-} == --unpack ]]; then
+	(($# == 3)) || fail "usage: --unpack PACKAGE FOLDER"
+	mkdir -p "$3"
+	cd "$3"
+	apt-get -qq download "$2" ||
+		fail "cannot download $2; 'apt-get update' may help"
+	dpkg-deb --extract "$2"_*.deb .
+	rm "$2"_*.deb
+	exit
+fi
 
 (($#)) || fail "name one or more of: ${!packages[*]}"
 wanted=()

@@ -3,6 +3,12 @@
 
 load programs
 
+check_perftest() {
+	with_and_without_loss_sparing_acks check_pair "$1 -R -F -n 1500" "$1 -R -F -n 1500 h1" \
+		'.hosts.h2.cm_messages_sent > 0' "${@:2}"
+	assert_contains "$output" '#iterations'
+}
+
 @test "rping, which checks its data" {
 	with_and_without_loss_sparing_acks check_pair \
 		'rping -s -a h1 -C 300 -S 4096 -V' 'rping -c -a h1 -C 300 -S 4096 -V' \
@@ -45,12 +51,6 @@ load programs
 	expect 0 rocefab run --stats stats.json -- listen_late 127.47.0.1
 	assert_equal "$output" $'RDMA_CM_EVENT_CONNECT_REQUEST 0\nRDMA_CM_EVENT_REJECTED 8'
 	assert_stats stats.json '.hosts.h1.cm_messages_repeated == 0'
-}
-
-check_perftest() {
-	with_and_without_loss_sparing_acks check_pair "$1 -R -F -n 1500" "$1 -R -F -n 1500 h1" \
-		'.hosts.h2.cm_messages_sent > 0' "${@:2}"
-	assert_contains "$output" '#iterations'
 }
 
 @test "perftest -R: bandwidth" {
