@@ -13,13 +13,11 @@ setup() {
 	drop_privileges # newer releases load no plugin of root's
 }
 
-# shark CAPTURE OPTION...
-# tshark, which must have nothing to complain of. But a first pass with no filter hides the opcode
-# from the plugin, and so a fault in Wireshark's RPC dissector can reach the log, if not the output.
+# shark CAPTURE OPTION...: tshark, which must have nothing to complain of.
 shark() {
 	timeout "$TIME_LIMIT" "${as_user[@]}" "${TSHARK:-tshark}" -n -r "$@" 2>.tshark ||
 		echo "tshark's exit status is $?" >>.tshark
-	! grep -qv 'Dissector bug, protocol RPCoRDMA' .tshark || fail "$(<.tshark)"
+	[[ ! -s .tshark ]] || fail "$(<.tshark)"
 }
 
 # columns CAPTURE 'FIELD...' [OPTION...]
