@@ -75,7 +75,7 @@ static const char *copy_text(struct reader *reader, const char *text)
 {
 	int size = (int)strlen(text) + 1;
 
-	return strcpy(obstack_alloc(reader->memory, size), text);
+	return memcpy(obstack_alloc(reader->memory, size), text, (size_t)size);
 }
 
 static bool charge(struct reader *reader, uint32_t line, uint32_t value_count)
@@ -121,6 +121,7 @@ static bool read_scalar(struct reader *reader, struct value *value)
 	return true;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): DOCUMENT_MAX_DEPTH bounds it */
 static bool read_list(struct reader *reader, uint32_t depth, struct value *list)
 {
 	list->kind = VALUE_LIST;
@@ -289,6 +290,7 @@ static bool read_value(struct reader *reader, uint32_t depth, struct value *valu
 	}
 	return ok;
 }
+/* NOLINTEND(misc-no-recursion) */
 
 /* Empty documents do not count, so a stray "---" at the end is harmless. */
 static bool read_stream(struct reader *reader, const struct value **root)

@@ -50,7 +50,8 @@ static bool join(const struct plan *plan, uint32_t node, uint32_t first, uint32_
 		 const struct impairments *impairments)
 {
 	for (uint32_t i = 0; i < count; i++) {
-		struct topology_link link = { { node, first + i }, { *impairments, *impairments } };
+		struct topology_link link = { { node, first + i },
+					      .from = { *impairments, *impairments } };
 
 		if (!builder_add_link(plan->builder, &link, plan->line))
 			return false;

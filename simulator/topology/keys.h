@@ -33,11 +33,11 @@ enum key_kind {
 struct key {
 	const char *name;
 	enum key_kind kind;
+	bool required;
 	size_t offset;
 	size_t size;
 	uint64_t min; /* which a rate of `unlimited` need not reach */
 	uint64_t max; /* 0 is all that the field holds */
-	bool required;
 
 	/* Of the map that the value is, or of the maps that it holds if there is a reader. */
 	const struct section *section;

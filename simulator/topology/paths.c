@@ -31,6 +31,19 @@ static void find_islands(struct topology *topology)
 		nodes[i].island = root_of(nodes, i);
 }
 
+static void chain_ports(struct topology *topology)
+{
+	for (uint32_t i = 0; i < topology->node_count; i++)
+		topology->nodes[i].first_port = NO_PORT;
+	for (uint32_t port = 2 * topology->link_count; port--;) {
+		struct topology_link *link = &topology->links[port / 2];
+		struct topology_node *node = &topology->nodes[link->ends[port % 2]];
+
+		link->next_port[port % 2] = node->first_port;
+		node->first_port = port;
+	}
+}
+
 struct island {
 	uint32_t *hosts; /* in order, each once */
 	uint32_t host_count;
@@ -72,6 +85,7 @@ bool check_paths(struct builder *builder)
 	struct topology *topology = builder->topology;
 	bool ok = true;
 
+	chain_ports(topology);
 	find_islands(topology);
 
 	struct island *islands = list_hosts(topology);

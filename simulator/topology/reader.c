@@ -78,6 +78,7 @@ bool read_later(struct loader *loader, const struct value *value, void *target)
 	return true;
 }
 
+/* NOLINTBEGIN(misc-no-recursion): as deep as the tables of keys, whatever the file */
 static bool read_key(struct loader *loader, const struct key *key, const struct value *value,
 		     void *target)
 {
@@ -106,6 +107,7 @@ bool read_section(struct loader *loader, const struct section *section, const st
 	       read_keys(loader, section->keys, map, target) &&
 	       read_keys(loader, section->shared, map, target);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 bool check_not_both(struct loader *loader, const struct value *map, const char *one,
 		    const char *other)
@@ -252,18 +254,20 @@ bool choose_link(struct loader *loader, const struct value *where, const uint32_
 	const char *a = topology->nodes[ends[0]].name, *b = topology->nodes[ends[1]].name;
 	uint32_t count = 0;
 
-	for (uint32_t i = 0; i < topology->link_count && (!cable || count < cable); i++) {
-		int side = topology_side_of(topology, &topology->links[i], ends[0]);
+	/* A host has few links, so the search is from one if there is one. */
+	size_t near = topology->nodes[ends[0]].is_switch;
 
-		if (side >= 0 &&
-		    topology_side_of(topology, &topology->links[i], ends[1]) == !side) {
-			*link = i;
-			count++;
+	for_each_nic(node, topology, ends[near]) {
+		for_each_port(port, topology, node - topology->nodes) {
+			if (topology_side_of(topology, &topology->links[port / 2], ends[!near]) ==
+				    !(port % 2) &&
+			    ++count == MAX(cable, 1))
+				*link = port / 2;
 		}
 	}
 	if (!count)
 		return refuse(loader, where, "'%s' has no link to '%s'", a, b);
-	return count == MAX(cable, 1) ||
+	return (cable ? cable <= count : count == 1) ||
 	       refuse(loader, where,
 		      "the links between '%s' and '%s' number %u; choose one with 'cable', from 1",
 		      a, b, count);

@@ -16,17 +16,24 @@ struct stated_route {
 	uint32_t line;
 };
 
-/* A port is one end of a link: twice the link's index, plus the side. */
+struct neighbour {
+	uint32_t node;
+	uint32_t link;
+};
+
 struct router {
 	struct loader *loader;
 	struct topology *topology;
 	struct stated_route *stated;
 	uint32_t stated_count;
 
-	uint32_t *next_port;  /* of the same node, for each port */
-	uint32_t *first_port; /* this and the rest are for each node */
-	uint32_t *route;      /* its link to the host in hand, or NONE */
-	uint32_t *hops;	      /* to the NIC in hand, by the shortest path */
+	/* The switches next to each node, packed close because they are searched for each host. */
+	struct neighbour *neighbours;
+	uint32_t *starts; /* of each node's among them, and then their count */
+
+	/* For each node. */
+	uint32_t *route; /* its link to the host in hand, or NONE */
+	uint32_t *hops;	 /* to the NIC in hand, by the shortest path */
 	uint32_t *routed_hops;
 	uint32_t *queue;
 };
@@ -36,14 +43,21 @@ static uint32_t *fill_with_none(uint32_t *array, size_t count)
 	return memset(array, 0xff, count * sizeof(*array));
 }
 
-static uint32_t *new_array(size_t count)
+static void list_neighbours(struct router *router)
 {
-	return fill_with_none(must_calloc(count, sizeof(uint32_t)), count);
-}
+	const struct topology *topology = router->topology;
+	uint32_t count = 0;
 
-static uint32_t node_at(const struct router *router, uint32_t port)
-{
-	return router->topology->links[port / 2].ends[port % 2];
+	router->neighbours = must_calloc(topology->link_count, 2 * sizeof(struct neighbour));
+	router->starts = must_calloc(topology->node_count + 1, sizeof(uint32_t));
+	for (uint32_t node = 0; node < topology->node_count; node++) {
+		for_each_port(port, topology, node)
+			if (topology_peer(topology, port) >= topology->nic_count)
+				router->neighbours[count++] =
+					(struct neighbour){ topology_peer(topology, port),
+							    port / 2 };
+		router->starts[node + 1] = count;
+	}
 }
 
 /* Searches back from `nic`. With `shortest`, only along the links that each switch would take. */
@@ -57,14 +71,13 @@ static void count_hops(const struct router *router, uint32_t nic, const uint32_t
 	for (uint32_t i = 0; i < queued; i++) {
 		uint32_t node = router->queue[i];
 
-		for (uint32_t port = router->first_port[node]; port != NONE;
-		     port = router->next_port[port]) {
-			uint32_t peer = node_at(router, port ^ 1);
-			bool comes_here = !shortest || (router->route[peer] == NONE
-								? shortest[peer] > shortest[node]
-								: router->route[peer] == port / 2);
+		for (uint32_t j = router->starts[node]; j < router->starts[node + 1]; j++) {
+			uint32_t peer = router->neighbours[j].node, route = router->route[peer];
 
-			if (comes_here && hops[peer] == NONE) {
+			if (hops[peer] != NONE)
+				continue;
+			if (!shortest || route == router->neighbours[j].link ||
+			    (route == NONE && shortest[peer] > shortest[node])) {
 				hops[peer] = hops[node] + 1;
 				router->queue[queued++] = peer;
 			}
@@ -122,6 +135,23 @@ static int compare_routes(const void *a, const void *b)
 						 : (int)left->line - (int)right->line;
 }
 
+/* Two hosts on one switch, with the same routes and none over their own links, fare alike. */
+static bool fare_alike(const struct topology *topology, const struct stated_route *a,
+		       const struct stated_route *b, ptrdiff_t count)
+{
+	const struct topology_node *one = &topology->nodes[a->route.to],
+				   *other = &topology->nodes[b->route.to];
+
+	if (one->next_nic || other->next_nic ||
+	    topology_peer(topology, one->first_port) != topology_peer(topology, other->first_port))
+		return false;
+	for (; count--; a++, b++)
+		if (a->route.at != b->route.at || a->route.link != b->route.link ||
+		    a->route.link == one->link)
+			return false;
+	return true;
+}
+
 static bool check_routes(struct router *router)
 {
 	struct stated_route *first = router->stated;
@@ -129,10 +159,15 @@ static bool check_routes(struct router *router)
 	if (!first)
 		return true;
 	qsort(first, router->stated_count, sizeof(*first), compare_routes);
-	for (struct stated_route *end = first, *last = first + router->stated_count; first < last;
-	     first = end) {
+
+	const struct stated_route *last = first + router->stated_count, *previous = first;
+
+	for (struct stated_route *end = first; first < last; previous = first, first = end) {
 		while (end < last && end->route.to == first->route.to)
 			end++;
+		if (end - first == first - previous &&
+		    fare_alike(router->topology, previous, first, end - first))
+			continue;
 		if (!check_routes_to_host(router, first, end))
 			return false;
 	}
@@ -181,25 +216,20 @@ bool read_routes(struct loader *loader, const struct value *value, void *target)
 	struct router router = {
 		loader,
 		topology,
-		.next_port = new_array(2 * (size_t)topology->link_count),
-		.first_port = new_array(topology->node_count),
-		.route = new_array(topology->node_count),
-		.hops = new_array(topology->node_count),
-		.routed_hops = new_array(topology->node_count),
-		.queue = new_array(topology->node_count),
+		.route = must_calloc(topology->node_count, sizeof(uint32_t)),
+		.hops = must_calloc(topology->node_count, sizeof(uint32_t)),
+		.routed_hops = must_calloc(topology->node_count, sizeof(uint32_t)),
+		.queue = must_calloc(topology->node_count, sizeof(uint32_t)),
 	};
 
-	for (uint32_t port = 0; port < 2 * topology->link_count; port++) {
-		router.next_port[port] = router.first_port[node_at(&router, port)];
-		router.first_port[node_at(&router, port)] = port;
-	}
+	list_neighbours(&router);
 
 	bool ok = read_each(loader, value, "[{at: s1, to: h2, via: s2}]", read_route, &router) &&
 		  check_routes(&router);
 
 	free(router.stated);
-	free(router.next_port);
-	free(router.first_port);
+	free(router.neighbours);
+	free(router.starts);
 	free(router.route);
 	free(router.hops);
 	free(router.routed_hops);

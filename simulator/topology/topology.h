@@ -18,11 +18,15 @@
 #define TOPOLOGY_MAX_SLOWDOWN	 1000000u
 #define TOPOLOGY_MAX_NAME_LENGTH 63u /* one DNS label */
 
+/* A port is one end of a link: twice the link's index, plus the side. */
+#define NO_PORT UINT32_MAX
+
 /* A switch or a NIC. A host has a NIC, and so a device, for each of its links, in their order. */
 struct topology_node {
 	char *name; /* a NIC has its host's */
 	bool is_switch;
 	uint32_t island; /* the same for any two nodes that a path joins; hosts do not forward */
+	uint32_t first_port; /* or NO_PORT */
 	struct switch_settings switching;
 
 	/* NICs only. */
@@ -40,6 +44,7 @@ struct topology_node {
 struct topology_link {
 	uint32_t ends[2];	    /* indexes of nodes */
 	struct impairments from[2]; /* from[i] acts on the frames that ends[i] sends */
+	uint32_t next_port[2];	    /* of ends[i], in the order of the links; or NO_PORT */
 };
 
 /* At switch `at`, frames for any NIC of host `to` leave by `link`, if that is up. */
@@ -79,6 +84,17 @@ struct topology {
 #define for_each_nic(nic, topology, host)                                                          \
 	for (const struct topology_node *(nic) = &(topology)->nodes[host]; (nic);                  \
 	     (nic) = (nic)->next_nic ? &(topology)->nodes[(nic)->next_nic] : NULL)
+
+/* Declares `port`, and sets it to each of those of the node with that index. */
+#define for_each_port(port, topology, node)                                                        \
+	for (uint32_t(port) = (topology)->nodes[node].first_port; (port) != NO_PORT;               \
+	     (port) = (topology)->links[(port) / 2].next_port[(port) % 2])
+
+/* The node at the other end of a port's link. */
+static inline uint32_t topology_peer(const struct topology *topology, uint32_t port)
+{
+	return topology->links[port / 2].ends[!(port % 2)];
+}
 
 /* One line for the user, such as "FILE:LINE: cause". */
 struct topology_error {

@@ -6,6 +6,7 @@
 
 TestSuite(format, .timeout = 60);
 
+/* NOLINTBEGIN(misc-no-recursion): sections are trees */
 static json_t *follow(json_t *root, json_t *schema)
 {
 	const char *reference = json_string_value(json_object_get(schema, "$ref"));
@@ -114,6 +115,7 @@ static void expect_in_manual(const char *manual, const struct section *section)
 			expect_in_manual(manual, key->section);
 	}
 }
+/* NOLINTEND(misc-no-recursion) */
 
 Test(format, the_manual_names_every_key)
 {
