@@ -1,5 +1,4 @@
-/* What each message does. Any of them may be late, repeated, or about a connection that has gone.
- */
+/* What each message does. Any may be late, repeated, or about a connection that has gone. */
 #include "wire/cm/internal.h"
 
 struct arrival {
@@ -47,7 +46,7 @@ static struct cm_connection *addressee(const struct arrival *arrival)
 
 /*
  * A queue pair is in one connection at a time. If the peer offers one that we still know, it has
- * forgotten the old connection, which is ended. The new one is refused until time-wait is over.
+ * forgotten the old connection, which is ended. The new one is refused.
  */
 static bool is_stale(const struct arrival *arrival)
 {
@@ -86,6 +85,8 @@ static void on_request(const struct arrival *arrival)
 	if (!connection)
 		return;
 	connection->request = *request;
+	if (request->type == CM_REQ)
+		connection->route.traffic_class = (uint8_t)request->traffic_class;
 	connection->state = request->type == CM_REQ ? CM_REQ_RECEIVED : CM_SIDR_RECEIVED;
 
 	enum cm_verdict verdict = connection_learn_peer(connection, request)
@@ -196,8 +197,10 @@ void cm_receive(struct cm_agent *agent, const struct cm_route *route,
 		on_reply(&arrival, connection);
 		break;
 	case CM_RTU:
-		if (connection)
+		if (state == CM_REP_SENT)
 			cm_notify_established(connection);
+		else if (state == CM_ANSWERED) /* the peer has missed our REJ */
+			connection_repeat(connection);
 		break;
 	case CM_DREQ:
 		on_disconnect_request(&arrival, connection);

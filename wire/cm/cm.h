@@ -74,8 +74,9 @@ struct cm_connection {
 	struct cm_message request;
 	struct cm_message reply;
 	struct cm_message last_sent;
-	uint32_t repeats; /* of any message so far */
-	uint32_t retries;
+	uint32_t repeats; /* of last_sent, for any reason */
+	uint32_t retries; /* by the timer, in this state */
+	uint32_t mras_sent;
 	uint64_t dreq_transaction;
 
 	struct timer timer;

@@ -4,8 +4,8 @@
 #include "wire/cm/internal.h"
 
 enum {
-	/* How long an MRA asks the peer to wait: 69 s, as in Linux. */
-	SERVICE_TIMEOUT = 24,
+	/* An MRA asks for 16 response timeouts, which by default is Linux's 69 s. */
+	PATIENCE_EXPONENT = 4,
 	ACK_DELAY = 15,
 	DEFAULT_PKEY = 0xffff,
 };
@@ -107,25 +107,27 @@ void connection_enter(struct cm_connection *connection, enum cm_state state)
 	else if (state == CM_ANSWERED)
 		wait_for(connection, answer_wait_ps(connection) * (retry_limit(connection) + 1));
 
-	if (state == CM_ANSWERED || state == CM_CLOSED)
+	/* As in Linux, a queue pair may connect again without waiting for time-wait to end. */
+	if (state == CM_TIME_WAIT || state == CM_ANSWERED || state == CM_CLOSED)
 		forget(&agent->by_remote_qpn, connection, connection->remote_qpn);
-	if (state == CM_CLOSED && !connection->owner)
-		connection_free(connection);
 }
 
 void connection_announce(struct cm_connection *connection, enum cm_state state, enum cm_event event,
 			 const struct cm_message *message)
 {
-	bool owned = connection->owner;
-
 	connection_enter(connection, state);
-	if (owned)
+	if (connection->owner)
 		connection->agent->ops->event(connection, event, message);
+	else if (state == CM_CLOSED)
+		connection_free(connection);
 }
 
+/* The peer is alive, and only its program is slow. That is no reason to give up, ever. */
 void connection_be_patient(struct cm_connection *connection, uint32_t service_timeout)
 {
-	wait_for(connection, span_ps(connection->agent, service_timeout));
+	connection->retries = 0;
+	wait_for(connection,
+		 answer_wait_ps(connection) + span_ps(connection->agent, service_timeout));
 }
 
 static void give_up(struct cm_connection *connection)
@@ -153,6 +155,8 @@ static void on_timer(struct timer *timer)
 		connection_announce(connection, CM_CLOSED, CM_TIME_WAIT_OVER, NULL);
 	} else if (connection->state == CM_ANSWERED) {
 		connection_enter(connection, CM_CLOSED);
+		if (!connection->owner)
+			connection_free(connection);
 	} else if (connection->retries++ < retry_limit(connection)) {
 		connection_repeat(connection);
 		wait_for(connection, answer_wait_ps(connection));
@@ -233,6 +237,7 @@ static void send_first(struct cm_connection *connection, enum cm_type type,
 		       struct cm_message message)
 {
 	connection->last_sent = addressed(connection, type, message);
+	connection->repeats = 0;
 	transmit(connection, &connection->last_sent, 0);
 }
 
@@ -245,11 +250,12 @@ void connection_ask_for_patience(struct cm_connection *connection)
 {
 	struct cm_message mra = {
 		.subject = connection->active ? CM_ABOUT_REP : CM_ABOUT_REQ,
-		.service_timeout = SERVICE_TIMEOUT,
+		.service_timeout =
+			(uint32_t)MIN(connection->agent->response_timeout + PATIENCE_EXPONENT, 31),
 	};
 
 	mra = addressed(connection, CM_MRA, mra);
-	transmit(connection, &mra, ++connection->repeats);
+	transmit(connection, &mra, connection->mras_sent++);
 }
 
 void connection_send_drep(struct cm_connection *connection)

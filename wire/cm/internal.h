@@ -13,10 +13,10 @@ struct cm_connection *connection_by_remote_id(const struct cm_agent *agent,
 struct cm_connection *connection_by_remote_qpn(const struct cm_agent *agent,
 					       const struct cm_route *route, uint32_t qpn);
 
-/* Starts the state's timer. A connection with no owner is freed by CM_CLOSED. */
+/* Starts the state's timer. */
 void connection_enter(struct cm_connection *connection, enum cm_state state);
 
-/* The same, and then tells the owner, if there is one. */
+/* The same, and then tells the owner. With none, CM_CLOSED frees the connection. */
 void connection_announce(struct cm_connection *connection, enum cm_state state, enum cm_event event,
 			 const struct cm_message *message);
 

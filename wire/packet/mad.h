@@ -54,8 +54,7 @@ enum cm_transport {
 	CM_TRANSPORT_UC,
 };
 
-/* Each is in the sender's terms, and means nothing in a message that lacks it. Times are exponents.
- */
+/* Each is in the sender's terms, and is 0 in a message that lacks it. Times are exponents. */
 struct cm_message {
 	enum cm_type type;
 	uint64_t transaction;
