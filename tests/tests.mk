@@ -52,13 +52,13 @@ $(BUILD)/tests/unit: $(UNIT) $(SIMULATOR) $(WIRE) | $(BUILD)/tests
 	$(LINK) $(SIMULATOR_LIBS) -lcriterion
 
 $(BUILD)/tests/verbs: $(VERBS) | $(BUILD)/tests
-	$(LINK) -libverbs -lcriterion
+	$(LINK) -libverbs -lrdmacm -lcriterion
 
 $(BUILD)/tests:
 	mkdir -p $@
 
 $(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
-$(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
+$(BUILD)/tests/cm_peer $(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
 $(BUILD)/tests/misframe: $(WIRE)
 $(BUILD)/tests/misframe: LDLIBS += -lisal
 

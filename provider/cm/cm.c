@@ -69,6 +69,7 @@ int cm_open(int flags)
 
 	if (error)
 		return fail(error);
+	fcntl(packet.fds[0], F_SETOWN, getpid()); /* for cm_write; no signal is asked for */
 	fcntl(packet.fds[0], F_SETFD, flags & O_CLOEXEC ? FD_CLOEXEC : 0);
 	fcntl(packet.fds[0], F_SETFL, flags & O_NONBLOCK);
 	return packet.fds[0];
@@ -81,18 +82,51 @@ bool cm_owns(int fd)
 	return fstat(fd, &status) == 0 && status.st_mode == (S_IFIFO | CM_PIPE_MODE);
 }
 
+struct wait {
+	int fd;
+	char byte; /* the pipe's is 0 */
+};
+
+/* libc may act on a cancellation after the read has taken the byte. Nobody would write another. */
+static void put_byte_back(void *argument)
+{
+	const struct wait *wait = argument;
+	char path[32];
+
+	if (wait->byte)
+		return;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", wait->fd);
+
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd >= 0 && write(fd, "", 1) != 1)
+		perror("rocefab: rdma_cm");
+	raw_close(fd);
+}
+
 /* The read honours O_NONBLOCK, SA_RESTART and cancellation, just as the kernel's wait would. */
+static int await_byte(int fd)
+{
+	struct wait wait = { fd, 1 };
+	ssize_t size;
+
+	pthread_cleanup_push(put_byte_back, &wait);
+	size = read(fd, &wait.byte, 1);
+	pthread_cleanup_pop(false);
+	if (size < 0)
+		return errno;
+	return size ? 0 : ENODEV;
+}
+
 static int get_event(int fd, struct control_packet *packet)
 {
 	const struct control_packet request = *packet;
 	int error;
-	char byte;
 
 	do {
-		ssize_t size = read(fd, &byte, 1);
-
-		if (size <= 0)
-			return size ? errno : ENODEV;
+		error = await_byte(fd);
+		if (error)
+			return error;
 		*packet = request;
 		error = call(packet);
 	} while (error == EAGAIN);
@@ -120,6 +154,9 @@ ssize_t cm_write(int fd, const void *bytes, size_t size)
 
 	if (size < sizeof(header) || fstat(fd, &status) != 0)
 		return fail(EINVAL);
+	/* As in Linux, a child cannot touch its parent's ids, even to destroy them. */
+	if (fcntl(fd, F_GETOWN) != getpid())
+		return fail(EACCES);
 	memcpy(&header, bytes, sizeof(header));
 	if (header.in > size - sizeof(header))
 		return fail(EINVAL);

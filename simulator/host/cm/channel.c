@@ -78,6 +78,9 @@ int serve_get_event(const struct call *call)
 		event->id->backlog++;
 	}
 	++*event->reported;
+	/* librdmacm counts a group's events against its id as well. */
+	if (event->reported != &event->id->events_reported)
+		event->id->events_reported++;
 	call->response->event = event->body;
 	free(event);
 	/* The program processes the frames that came before the event, before it sees the event. */

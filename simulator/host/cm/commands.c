@@ -3,6 +3,7 @@
 #include "simulator/host/cm/internal.h"
 #include "simulator/must.h"
 
+/* The lowest that is free, as in the kernel: librdmacm keeps a table as long as the highest. */
 uint32_t new_handle(struct cm_service *service)
 {
 	do
@@ -10,6 +11,13 @@ uint32_t new_handle(struct cm_service *service)
 	while (map_get(&service->ids, service->last_handle) ||
 	       map_get(&service->joins, service->last_handle));
 	return service->last_handle;
+}
+
+void free_handle(struct cm_service *service, uint32_t handle)
+{
+	map_remove(&service->ids, handle);
+	map_remove(&service->joins, handle);
+	service->last_handle = MIN(service->last_handle, handle - 1);
 }
 
 struct id *id_new(struct run *run, struct host *host, uint16_t port_space, enum ibv_qp_type qp_type)
@@ -21,7 +29,7 @@ struct id *id_new(struct run *run, struct host *host, uint16_t port_space, enum 
 	id->handle = new_handle(run->cm);
 	id->port_space = port_space;
 	id->qp_type = qp_type;
-	id->psn = (uint32_t)hash_mix(run->options.topology->seed, id->handle) & PSN_MASK;
+	id->psn = (uint32_t)hash_mix(run->options.topology->seed, ++run->cm->ids_made) & PSN_MASK;
 	list_init(&id->joins);
 	must(map_put(&run->cm->ids, id->handle, id));
 	return id;
@@ -35,7 +43,7 @@ void id_destroy(struct id *id)
 		cm_release(id->connection);
 	if (id->channel)
 		events_purge(id->channel, &id->events_reported);
-	map_remove(&service_of(id)->ids, id->handle);
+	free_handle(service_of(id), id->handle);
 	list_remove(&id->node);
 	free(id);
 }
@@ -130,10 +138,12 @@ static int refuse_family(const struct call *call)
 	return EAFNOSUPPORT;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `member` is a designator
 #define ON_ID(handler, member)                                                                     \
 	{                                                                                          \
 		handler, offsetof(struct cm_command, member.id)                                    \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 
 static const struct {
 	cm_handler *handle;

@@ -27,6 +27,18 @@ static bool is_datagram(const struct id *id)
 	return id->qp_type == IBV_QPT_UD;
 }
 
+static enum cm_transport transport_of(const struct id *id)
+{
+	return id->qp_type == IBV_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_RC;
+}
+
+static bool offers(const struct id *listener, const struct cm_message *request)
+{
+	if (is_datagram(listener))
+		return request->type == CM_SIDR_REQ;
+	return request->type == CM_REQ && request->transport == transport_of(listener);
+}
+
 static struct in6_addr to_header(struct in6_addr gid)
 {
 	if (gid_is_ipv4(&gid))
@@ -98,7 +110,7 @@ int serve_connect(const struct call *call)
 
 	memcpy(request.private_data, &header, sizeof(header));
 	request.service_id = (uint64_t)id->port_space << 16 | id->destination.port;
-	request.transport = id->qp_type == IBV_QPT_UC ? CM_TRANSPORT_UC : CM_TRANSPORT_RC;
+	request.transport = transport_of(id);
 	request.mtu = route_mtu(id);
 	request.hop_limit = CM_HOP_LIMIT;
 	request.ack_timeout = route_ack_timeout(id);
@@ -209,8 +221,7 @@ struct id *connect_find_listener(struct host *nic, const struct cm_message *requ
 		from_header(&header, &header.destination, (uint16_t)request->service_id);
 	struct id *listener = listener_find(nic, (uint16_t)(request->service_id >> 16), &local);
 
-	return listener && is_datagram(listener) == (request->type == CM_SIDR_REQ) ? listener
-										   : NULL;
+	return listener && offers(listener, request) ? listener : NULL;
 }
 
 enum cm_verdict connect_on_request(struct cm_connection *connection)

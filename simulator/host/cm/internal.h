@@ -53,7 +53,8 @@ struct cm_service {
 	struct list channel_list;
 	struct map ids;
 	struct map joins;
-	uint32_t last_handle;
+	uint32_t last_handle; /* none up to this is free */
+	uint64_t ids_made;
 	struct map ports; /* a list of ids for each host, port space and port in use */
 	uint16_t last_ephemeral_port;
 	struct manager **managers; /* for each NIC, made on first use */
@@ -145,6 +146,7 @@ struct id *id_new(struct run *run, struct host *host, uint16_t port_space,
 		  enum ibv_qp_type qp_type);
 void id_destroy(struct id *id);
 uint32_t new_handle(struct cm_service *service);
+void free_handle(struct cm_service *service, uint32_t handle);
 
 /* channel.c */
 void channel_close(struct channel *channel);

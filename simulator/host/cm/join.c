@@ -40,7 +40,7 @@ int serve_join(const struct call *call)
 static void leave(struct join *join)
 {
 	events_purge(join->id->channel, &join->events_reported);
-	map_remove(&service_of(join->id)->joins, join->handle);
+	free_handle(service_of(join->id), join->handle);
 	list_remove(&join->node);
 	free(join);
 }

@@ -1,5 +1,4 @@
-/* librdmacm moves a queue pair through its states itself, with attributes that it gets from here.
- */
+/* librdmacm moves a queue pair through its states itself, with attributes from here. */
 #include <endian.h>
 #include <string.h>
 

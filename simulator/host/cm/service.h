@@ -5,8 +5,7 @@
 
 void cm_service_start(struct run *run);
 
-/* Closes every channel, which disconnects their peers. The service is freed once that has settled.
- */
+/* Closes every channel, which disconnects their peers. Free the service once that has settled. */
 void cm_service_close_channels(struct run *run);
 void cm_service_free(struct run *run);
 
