@@ -1,8 +1,8 @@
 """Runs rdma-core's own tests, and prints a line for each: pass, skip or fail, its name, and why.
 
-usage: pyverbs-runner.py FOLDER [MODULE...]
+usage: pyverbs-runner.py FOLDER
 
-FOLDER holds the suite, which is used as it is. The modules that are named are left out.
+FOLDER holds the suite, which is used as it is.
 """
 
 import importlib
@@ -34,18 +34,17 @@ def outcome(case: unittest.TestCase) -> str:
     return f"pass {case.id()}"
 
 
-def main(folder: Path, left_out: list[str]) -> None:
+def main(folder: Path) -> None:
     # The suite imports itself both as a package and by file, and reads the command line.
     sys.path[:0] = [str(folder.parent), str(folder)]
     sys.argv[1:] = []
     importlib.import_module("args_parser").parser.parse_args()
 
     for path in sorted(folder.glob("test_*.py")):
-        if path.stem not in left_out:
-            module = importlib.import_module(f"{folder.name}.{path.stem}")
-            for case in cases(unittest.defaultTestLoader.loadTestsFromModule(module)):
-                print(outcome(case), flush=True)
+        module = importlib.import_module(f"{folder.name}.{path.stem}")
+        for case in cases(unittest.defaultTestLoader.loadTestsFromModule(module)):
+            print(outcome(case), flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2:])
+    main(Path(sys.argv[1]).resolve())

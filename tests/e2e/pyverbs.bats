@@ -5,9 +5,6 @@ load helpers
 
 SUITE=usr/share/doc/rdma-core/tests
 
-# These need a connection manager, which the device does not have.
-LEFT_OUT=(test_rdmacm)
-
 # The suite is packaged as documentation, which slim container images do not install.
 unpack_suite() {
 	local root=/
@@ -24,14 +21,13 @@ unpack_suite() {
 	unpack_suite
 	cp "$BATS_TEST_DIRNAME/pyverbs-runner.py" .
 	drop_privileges
-	expect 0 rocefab run --stats stats.json -- \
-		/usr/bin/python3 pyverbs-runner.py tests "${LEFT_OUT[@]}"
+	expect 0 rocefab run --stats stats.json -- /usr/bin/python3 pyverbs-runner.py tests
 
 	assert_equal "$(grep '^fail ' <<<"$output")" ''
 	# Another release of the suite may lack a pinned test, but not many.
 	pinned=$(grep -wFf "$BATS_TEST_DIRNAME/pyverbs-passes.txt" <<<"$output")
 	assert_equal "$(grep -v '^pass ' <<<"$pinned")" ''
-	(($(wc -l <<<"$pinned") >= 120))
+	(($(wc -l <<<"$pinned") >= 130))
 	assert_stats stats.json '[.queue_pairs[] | select(.rx_packets > 0).type] | unique ==
 		["rc", "ud", "xrc"]'
 }

@@ -1,0 +1,62 @@
+/* One connection, with an event channel to itself. A call that fails ends the program. */
+#pragma once
+
+#include <err.h>
+#include <rdma/rdma_cma.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+#define REQUIRE(condition, ...) ((condition) ? (void)0 : errx(EXIT_FAILURE, __VA_ARGS__))
+#define MUST(call)		((call) ? err(EXIT_FAILURE, "%s", #call) : (void)0)
+
+enum {
+	LINK_DEPTH = 64,
+	MESSAGE_BYTES = 10000,
+};
+
+struct settings {
+	const char *host; /* to dial */
+	const char *text; /* private data */
+	unsigned int count;
+	uint8_t tos;
+	bool datagram;
+	bool hold;
+	bool verbose; /* say when a request has left */
+};
+
+extern struct settings settings;
+
+struct link {
+	struct rdma_cm_id *id;
+	struct ibv_mr *mr;
+	uint8_t outgoing[MESSAGE_BYTES];
+	uint8_t incoming[MESSAGE_BYTES];
+
+	/* The latest event. */
+	enum rdma_cm_event_type event;
+	int status;
+	char text[UINT8_MAX + 1];
+};
+
+struct rdma_cm_id *link_listen(void);
+
+/* Each returns at the first event that it does not deal with itself. */
+struct link *link_take_request(struct rdma_cm_id *listener);
+struct link *link_dial(const char *host);
+void link_accept(struct link *link);
+void link_next_event(struct link *link);
+
+void link_expect(const struct link *link, enum rdma_cm_event_type event);
+void link_print(const struct link *link);
+void link_close(struct link *link);
+
+/* All LINK_DEPTH receives share one buffer. */
+void link_send(struct link *link, uint32_t bytes);
+
+/* Returns false, with the event taken, if the connection ends instead. */
+bool link_receive(struct link *link);
+
+/* mesh.c and churn.c */
+void mesh(void);
+void churn_server(void);
+void churn_client(void);
