@@ -48,7 +48,7 @@ Test(describe, one_bad_cable_stands_out_among_thousands)
 
 Test(describe, names_settings_and_counts_the_script)
 {
-	char *text = describe(load("slowdown: 10\n" STAR
+	char *text = describe(load("slowdown: 10\n" FOUR_HOSTS
 				   "defaults: {host: {congestion_control: dcqcn}}\n"
 				   "hosts: {h2: {drain: 1Gbps, device: {odp: false}}}\n"
 				   "switches: {s1: {buffer: 1MiB, pfc: {priorities: [3], watchdog: "

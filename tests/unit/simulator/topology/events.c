@@ -2,7 +2,7 @@
 
 TestSuite(event_entries, .timeout = 60);
 
-#define EVENT STAR "events:\n- "
+#define EVENT FOUR_HOSTS "events:\n- "
 
 Test(event_entries, of_every_kind)
 {
@@ -47,7 +47,7 @@ Test(event_entries, mistakes)
 /* Returns the error, which is empty on success. Semicolons divide the words. */
 static struct topology_error parse(const char *command, struct change *change)
 {
-	struct topology *topology = load(STAR);
+	struct topology *topology = load(FOUR_HOSTS);
 	struct topology_error error = { "" };
 	char text[128], *rest = text, *words[8];
 	size_t count = 0;

@@ -4,7 +4,7 @@
 
 TestSuite(fault_entries, .timeout = 60);
 
-#define FAULT STAR "faults:\n- "
+#define FAULT FOUR_HOSTS "faults:\n- "
 
 static bool has_opcode(const struct fault *fault, unsigned opcode)
 {

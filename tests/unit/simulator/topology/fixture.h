@@ -8,8 +8,8 @@
 
 #include "simulator/topology/topology.h"
 
-#define CABLE "hosts: [h1, h2]\nlinks:\n  - endpoints: [h1, h2]\n"
-#define STAR  "generate: {star: {hosts: 4, host_links: {rate: 10Gbps}}}\n"
+#define CABLE	   "hosts: [h1, h2]\nlinks:\n  - endpoints: [h1, h2]\n"
+#define FOUR_HOSTS "generate: {star: {hosts: 4, host_links: {rate: 10Gbps}}}\n"
 
 struct memory_file {
 	char path[32];

@@ -2,7 +2,7 @@
 
 TestSuite(flow_entries, .timeout = 60);
 
-#define FLOW STAR "flows:\n- "
+#define FLOW FOUR_HOSTS "flows:\n- "
 
 Test(flow_entries, one_flow)
 {

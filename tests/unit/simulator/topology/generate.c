@@ -74,7 +74,7 @@ Test(generate, mistakes)
 	expect_error("generate: {fat_tree: {k: 64}}", 1, "32768 hosts");
 	expect_error("generate: {leaf_spine: {leaves: 4000, spines: 4000, hosts_per_leaf: 1}}", 1,
 		     "100000 links");
-	expect_error(STAR "hosts: [h1, h1]", 2, "duplicate name");
-	expect_error(STAR "hosts: [s1]", 2, "duplicate name");
-	expect_error(STAR "hosts: {h5: {drain: 1G}}", 2, "'h5' has no link");
+	expect_error(FOUR_HOSTS "hosts: [h1, h1]", 2, "duplicate name");
+	expect_error(FOUR_HOSTS "hosts: [s1]", 2, "duplicate name");
+	expect_error(FOUR_HOSTS "hosts: {h5: {drain: 1G}}", 2, "'h5' has no link");
 }

@@ -10,7 +10,7 @@ Test(hpcc, ids_are_those_of_an_ns3_file_or_count_hosts_from_zero)
 		memory_file("2 \r\n2 1 3 100 200000000 2\r\n1 2 0 101 1 2.0000012345678901\r\n1 2 "
 			    "3 100 5 2\r\n\r\nsrc dst\r\n");
 	struct topology *ns3 = load(NS3),
-			*star = load(STAR "flows: [{from: h1, to: h2, size: 1B}]");
+			*star = load(FOUR_HOSTS "flows: [{from: h1, to: h2, size: 1B}]");
 	struct topology_error error;
 
 	cr_assert(topology_add_flow_file(ns3, file.path, &error), "%s", error.text);

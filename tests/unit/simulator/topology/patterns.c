@@ -5,8 +5,8 @@ TestSuite(patterns, .timeout = 60);
 Test(patterns, incast_and_all_to_all)
 {
 	struct topology *topology =
-		load(STAR "flows:\n- {pattern: incast, to: h2, size: 1MB}\n"
-			  "- {pattern: all_to_all, hosts: [h4, h1..h2], size: 1KB}");
+		load(FOUR_HOSTS "flows:\n- {pattern: incast, to: h2, size: 1MB}\n"
+				"- {pattern: all_to_all, hosts: [h4, h1..h2], size: 1KB}");
 	static const uint32_t pairs[][2] = { { 0, 1 }, { 2, 1 }, { 3, 1 }, { 3, 0 }, { 3, 1 },
 					     { 0, 3 }, { 0, 1 }, { 1, 3 }, { 1, 0 } };
 
@@ -43,8 +43,9 @@ Test(patterns, a_permutation_depends_on_the_seed_alone)
 
 Test(patterns, in_a_ring_each_host_passes_on_what_it_received)
 {
-	struct topology *topology = load(STAR "flows:\n- {name: go, from: h1, to: h2, size: 1B}\n"
-					      "- {pattern: ring_all_reduce, size: 4MB, after: go}");
+	struct topology *topology =
+		load(FOUR_HOSTS "flows:\n- {name: go, from: h1, to: h2, size: 1B}\n"
+				"- {pattern: ring_all_reduce, size: 4MB, after: go}");
 
 	cr_assert_eq(topology->flow_count, 1 + 6 * 4);
 	for (uint32_t i = 0; i < 6 * 4; i++) {
@@ -64,9 +65,9 @@ Test(patterns, in_a_ring_each_host_passes_on_what_it_received)
 Test(patterns, poisson_arrivals_offer_the_load)
 {
 	struct topology *topology =
-		load(STAR "links: [{endpoints: [h4, s1], rate: 50Gbps}]\n"
-			  "flows: [{pattern: poisson, load: 50%, start: 1s, duration: 100ms, "
-			  "sizes: [[1KB, 20%], [10KB, 80%], [100KB, 1]]}]");
+		load(FOUR_HOSTS "links: [{endpoints: [h4, s1], rate: 50Gbps}]\n"
+				"flows: [{pattern: poisson, load: 50%, start: 1s, duration: 100ms, "
+				"sizes: [[1KB, 20%], [10KB, 80%], [100KB, 1]]}]");
 	double count = topology->flow_count, bits = 0, small = 0, long_gaps = 0, from_h4 = 0;
 	uint64_t last_ps = PS_PER_S;
 
@@ -90,8 +91,9 @@ Test(patterns, poisson_arrivals_offer_the_load)
 
 Test(patterns, poisson_arrivals_by_the_second)
 {
-	struct topology *topology = load(STAR "flows: [{pattern: poisson, to: h1, per_second: "
-					      "1000, count: 5000, sizes: {1KB: 100%}}]");
+	struct topology *topology =
+		load(FOUR_HOSTS "flows: [{pattern: poisson, to: h1, per_second: "
+				"1000, count: 5000, sizes: {1KB: 100%}}]");
 
 	cr_assert_eq(topology->flow_count, 5000);
 	for (uint32_t i = 0; i < 5000; i++)

@@ -32,5 +32,6 @@ Test(static_routes, that_cannot_work_are_refused)
 	expect_error(RING "- {at: s1, to: h2, via: h1}", 5, "never arrives");
 	expect_error(RING "- {at: s1, to: h2, via: s4}", 5, "never arrives");
 	expect_error(RING "- {at: s2, to: h1, via: s3}\n- {at: s3, to: h1, via: s2}", 5, "loop");
-	expect_error(STAR "routes: [{at: s1, to: h1..h2, via: h1}]", 2, "to 'h2' never arrives");
+	expect_error(FOUR_HOSTS "routes: [{at: s1, to: h1..h2, via: h1}]", 2,
+		     "to 'h2' never arrives");
 }

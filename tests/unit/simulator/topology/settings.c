@@ -123,8 +123,8 @@ Test(settings, a_host_and_its_device)
 	topology_free(topology);
 }
 
-#define SWITCH STAR "switches:\n- name: s1\n  buffer: 100KB\n  "
-#define HOST   STAR "hosts:\n- name: h1\n  "
+#define SWITCH FOUR_HOSTS "switches:\n- name: s1\n  buffer: 100KB\n  "
+#define HOST   FOUR_HOSTS "hosts:\n- name: h1\n  "
 
 Test(settings, what_cannot_work_is_refused)
 {
