@@ -8,7 +8,7 @@ static void on_timer(struct timer *timer)
 	struct endpoint *endpoint = container_of(timer, struct endpoint, timer);
 
 	held_release(endpoint);
-	if (qp_tick(&endpoint->qp, endpoint->engine->now_ps))
+	if (qp_tick(&endpoint->qp, endpoint->engine->transport_ps))
 		transmit_probe(endpoint);
 	endpoint_schedule(endpoint);
 }
@@ -25,7 +25,7 @@ int endpoint_open(struct endpoint *endpoint, struct engine *engine)
 		return error;
 	endpoint->qp.memory.keys = &engine->keys;
 	endpoint->qp.memory.qpn = packet.message.qp.qpn;
-	endpoint->qp.counters = &engine->counters->qps[packet.message.qp.slot];
+	endpoint->qp.counters = &engine->shared->qps[packet.message.qp.slot];
 	endpoint->engine = engine;
 	endpoint->peer = engine->fabric;
 	endpoint->grant.window_bytes = packet.message.qp.window_bytes;
@@ -104,7 +104,9 @@ void endpoint_schedule(struct endpoint *endpoint)
 		return;
 
 	/* A deadline that has moved on is left to fire early, which is rare and changes nothing. */
-	uint64_t deadline_ps = MIN(qp_deadline(&endpoint->qp), held_deadline(endpoint));
+	uint64_t deadline_ps =
+		MIN(slow_down(qp_deadline(&endpoint->qp), endpoint->engine->slowdown),
+		    held_deadline(endpoint));
 
 	if (deadline_ps < timer_deadline(&endpoint->timer))
 		timers_set(&endpoint->engine->timers, &endpoint->timer, deadline_ps);

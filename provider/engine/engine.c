@@ -41,9 +41,9 @@ static void release_system_resources(struct engine *engine)
 	raw_close(engine->timerfd);
 	raw_close(engine->progress.kick);
 	engine->epoll = engine->timerfd = engine->progress.kick = -1;
-	if (engine->counters)
-		munmap(engine->counters, sizeof(*engine->counters));
-	engine->counters = NULL;
+	if (engine->shared)
+		munmap(engine->shared, sizeof(*engine->shared));
+	engine->shared = NULL;
 }
 
 static void release_all(struct engine *engine)
@@ -71,6 +71,7 @@ int engine_start(struct engine *engine, const char *folder, const char *host, ui
 	pthread_mutex_init(&engine->lock, NULL);
 	clock_gettime(CLOCK_MONOTONIC, &engine->epoch);
 	engine->control = -1;
+	engine->slowdown = 1;
 	engine->timerfd_ps = NEVER;
 	list_init(&engine->endpoints);
 	list_init(&engine->peers);
@@ -114,7 +115,7 @@ void engine_fail(struct engine *engine, int error)
 	if (error != EPIPE)
 		dprintf(STDERR_FILENO, "rocefab: the device has failed: %s\n", strerror(error));
 	disconnect(engine);
-	engine->on_failure(engine);
+	engine->on_event(engine, IBV_EVENT_DEVICE_FATAL);
 	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
 		endpoint_set_state(endpoint, IBV_QPS_ERR);
 }

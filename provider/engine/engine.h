@@ -79,18 +79,21 @@ struct progress {
 
 struct engine {
 	pthread_mutex_t lock;
-	void (*on_failure)(struct engine *engine);
+	void (*on_event)(struct engine *engine,
+			 enum ibv_event_type event); /* of the device or port */
 	bool failed;
 	bool inherited; /* across a fork: it belongs to the parent, and has failed here */
 
 	int control;
 	uint64_t secret;
 	struct host_identity host;
-	struct shared_counters *counters;
+	struct shared_page *shared;
 	struct keys keys;
 
 	struct timespec epoch;
 	uint64_t now_ps; /* as of the current round of work */
+	uint64_t slowdown;
+	uint64_t transport_ps; /* the same, divided by that */
 	struct timers timers;
 	int timerfd;
 	uint64_t timerfd_ps;
@@ -110,7 +113,7 @@ struct engine {
 	uint32_t membership_count;
 };
 
-/* Neither needs the lock. `engine` starts zeroed but for on_failure. Returns 0 or an errno. */
+/* Neither needs the lock. `engine` starts zeroed but for on_event. Returns 0 or an errno. */
 int engine_start(struct engine *engine, const char *folder, const char *host, uint32_t device);
 void engine_stop(struct engine *engine);
 

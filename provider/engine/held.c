@@ -56,7 +56,7 @@ void held_release(struct endpoint *endpoint)
 		if (qp_lacks_receive(&endpoint->qp, &held->packet) &&
 		    engine->now_ps < held->deadline_ps && engine->held_bytes <= MAX_HELD_BYTES)
 			return;
-		qp_receive(&endpoint->qp, &held->packet, engine->now_ps);
+		qp_receive(&endpoint->qp, &held->packet, engine->transport_ps);
 		forget(endpoint, held);
 	}
 }

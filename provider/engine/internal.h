@@ -10,6 +10,7 @@ struct peer {
 	struct list node;
 	uint32_t process;
 	struct link *link;
+	bool abandoned; /* for the fabric, though frames may still come from it */
 	struct list dirty;
 	struct list urgent; /* endpoints with an ACK or NAK, which waits for nothing */
 	struct list ready;  /* endpoints with other frames, in the order of their turns */
@@ -33,6 +34,7 @@ static inline void peer_mark_dirty(struct peer *peer)
 static inline void engine_read_clock(struct engine *engine)
 {
 	engine->now_ps = clock_since(&engine->epoch);
+	engine->transport_ps = engine->now_ps / engine->slowdown;
 }
 
 /* engine.c */
@@ -54,6 +56,7 @@ void endpoint_reroute(struct endpoint *endpoint, struct peer *peer);
 
 /* peer.c */
 int peer_open(struct engine *engine, uint32_t process, int fd);
+void peer_abandon(struct peer *peer);
 void peer_retire(struct peer *peer);
 void peer_close(struct peer *peer);
 

@@ -47,18 +47,24 @@ void peer_close(struct peer *peer)
 	free(peer);
 }
 
+void peer_abandon(struct peer *peer)
+{
+	struct engine *engine = peer->engine;
+
+	peer->abandoned = true;
+	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
+		if (endpoint->peer == peer)
+			endpoint_reroute(endpoint, engine->fabric);
+}
+
 /*
  * The process at the other end has died. What it sent still counts. What is sent to it from now on
  * goes through the fabric, which counts it and answers probes in its place.
  */
 void peer_retire(struct peer *peer)
 {
-	struct engine *engine = peer->engine;
-
 	while (receive_batch(peer))
 		continue;
-	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
-		if (endpoint->peer == peer)
-			endpoint_reroute(endpoint, engine->fabric);
+	peer_abandon(peer);
 	peer_close(peer);
 }

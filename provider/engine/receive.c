@@ -4,7 +4,7 @@
 void receive_packet(struct endpoint *endpoint, const struct packet *packet)
 {
 	if (qp_is_reliable(&endpoint->qp) || !held_take(endpoint, packet))
-		qp_receive(&endpoint->qp, packet, endpoint->engine->now_ps);
+		qp_receive(&endpoint->qp, packet, endpoint->engine->transport_ps);
 	endpoint_schedule(endpoint);
 }
 
@@ -24,12 +24,12 @@ static void receive_frame(struct peer *peer, const struct envelope *record)
 	struct packet packet;
 
 	if (!packet_decode(&packet, record->frame, record->frame_bytes)) {
-		engine->counters->process.malformed_packet++;
+		engine->shared->process.malformed_packet++;
 		return;
 	}
 
 	struct endpoint *endpoint = map_get(&engine->endpoints_by_qpn, packet.dest_qpn);
-	struct counters *counters = endpoint ? endpoint->qp.counters : &engine->counters->process;
+	struct counters *counters = endpoint ? endpoint->qp.counters : &engine->shared->process;
 
 	/* Switched frames are counted where they reach the host. */
 	if (peer_is_direct(peer)) {
@@ -50,9 +50,9 @@ static void receive_frame(struct peer *peer, const struct envelope *record)
 }
 
 /* A grant or an answer, for a queue pair that may have gone since. */
-static void receive_reply(struct engine *engine, const struct envelope *record)
+static void receive_reply(struct peer *peer, const struct envelope *record)
 {
-	struct endpoint *endpoint = map_get(&engine->endpoints_by_qpn, record->qpn);
+	struct endpoint *endpoint = map_get(&peer->engine->endpoints_by_qpn, record->qpn);
 
 	if (!endpoint)
 		return;
@@ -60,7 +60,17 @@ static void receive_reply(struct engine *engine, const struct envelope *record)
 		endpoint->grant = record->grant;
 	else
 		qp_confirm_timeout(&endpoint->qp, record->probe.timer_serial);
+	if (record->type == RECORD_ANSWER && !peer_is_direct(peer))
+		note_withdrawals(endpoint, record->withdrawals);
 	endpoint_schedule(endpoint);
+}
+
+/* A process that has moved to the switched path had sent its last direct frames before that. */
+static void drain_direct_links(struct engine *engine)
+{
+	list_for_each(struct peer, peer, &engine->peers, node)
+		while (peer_is_direct(peer) && receive_batch(peer))
+			continue;
 }
 
 bool receive_batch(struct peer *peer)
@@ -69,6 +79,8 @@ bool receive_batch(struct peer *peer)
 	peer_mark_dirty(peer);
 	if (!link_receive(peer->link))
 		return false;
+	if (!peer_is_direct(peer) && peer->engine->shared->switched)
+		drain_direct_links(peer->engine);
 	engine_read_clock(peer->engine);
 	for (const struct envelope *record; (record = link_next(peer->link));) {
 		switch (record->type) {
@@ -80,10 +92,10 @@ bool receive_batch(struct peer *peer)
 			break;
 		case RECORD_GRANT:
 		case RECORD_ANSWER:
-			receive_reply(peer->engine, record);
+			receive_reply(peer, record);
 			break;
 		default:
-			peer->engine->counters->process.malformed_packet++;
+			peer->engine->shared->process.malformed_packet++;
 		}
 	}
 	return true;

@@ -7,14 +7,14 @@
 #include "provider/engine/internal.h"
 #include "wire/link/raw.h"
 
-static int map_counters(struct engine *engine, int fd)
+static int map_shared_page(struct engine *engine, int fd)
 {
 	void *memory =
-		mmap(NULL, sizeof(*engine->counters), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		mmap(NULL, sizeof(*engine->shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (memory == MAP_FAILED)
 		return errno;
-	engine->counters = memory;
+	engine->shared = memory;
 	return 0;
 }
 
@@ -25,6 +25,7 @@ static int accept_welcome(struct engine *engine, struct control_packet *welcome)
 
 	welcome->fds[0] = -1;
 	engine->secret = welcome->message.welcome.secret;
+	engine->slowdown = welcome->message.welcome.slowdown;
 	engine->host = welcome->message.welcome.host;
 
 	int error = peer_open(engine, FABRIC_PROCESS, link_fd);
@@ -34,7 +35,7 @@ static int accept_welcome(struct engine *engine, struct control_packet *welcome)
 	engine->fabric = map_get(&engine->peers_by_process, FABRIC_PROCESS);
 	if (!keys_init(&engine->keys, MAX_KEYS, first_key % MAX_KEYS))
 		return ENOMEM;
-	return map_counters(engine, welcome->fds[1]);
+	return map_shared_page(engine, welcome->fds[1]);
 }
 
 int session_open(struct engine *engine, const char *folder, const char *host, uint32_t device)
@@ -72,6 +73,12 @@ static int accept_notice(struct engine *engine, const struct control_packet *not
 	uint32_t process = notice->message.route.process;
 	struct peer *peer = map_get(&engine->peers_by_process, process);
 
+	if (notice->message.type == CONTROL_PORT_DOWN || notice->message.type == CONTROL_PORT_UP) {
+		engine->on_event(engine, notice->message.type == CONTROL_PORT_UP
+						 ? IBV_EVENT_PORT_ACTIVE
+						 : IBV_EVENT_PORT_ERR);
+		return 0;
+	}
 	if (notice->message.type == CONTROL_LINK_OPENED && !peer)
 		return peer_open(engine, process, notice->fds[0]);
 	if (notice->message.type != CONTROL_LINK_CLOSED || !peer)

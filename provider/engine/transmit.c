@@ -27,7 +27,7 @@ static bool send_frame(struct endpoint *endpoint)
 	struct envelope *record = link_reserve(link, MAX_FRAME_BYTES);
 	struct transmission sent;
 
-	if (!qp_transmit(&endpoint->qp, endpoint->engine->now_ps, record->frame, &sent))
+	if (!qp_transmit(&endpoint->qp, endpoint->engine->transport_ps, record->frame, &sent))
 		return false;
 	*record = (struct envelope){
 		.type = RECORD_FRAME,
@@ -68,6 +68,8 @@ static void take_turn(struct endpoint *endpoint)
 
 void transmit_to(struct peer *peer)
 {
+	if (peer_is_direct(peer) && peer->engine->shared->switched && !peer->abandoned)
+		peer_abandon(peer);
 	for (;;) {
 		struct endpoint *endpoint = list_pop(&peer->urgent, struct endpoint, urgent);
 

@@ -70,13 +70,13 @@ void devices_drain(void)
 	pthread_mutex_unlock(&devices_lock);
 }
 
-static void on_failure(struct engine *engine)
+static void on_event(struct engine *engine, enum ibv_event_type type)
 {
 	struct device *device = container_of(engine, struct device, engine);
+	struct event event = { type == IBV_EVENT_DEVICE_FATAL ? 0 : PORT_NUMBER, type, NULL };
 
 	list_for_each(struct context, context, &device->contexts, node)
-		event_queue_push(&context->events,
-				 (struct event){ .type = IBV_EVENT_DEVICE_FATAL });
+		event_queue_push(&context->events, event);
 }
 
 static struct device *find_or_start(uint32_t number)
@@ -93,7 +93,7 @@ static struct device *find_or_start(uint32_t number)
 	if (!device)
 		return NULL;
 	device->number = number;
-	device->engine.on_failure = on_failure;
+	device->engine.on_event = on_event;
 	list_init(&device->contexts);
 	list_init(&device->xrc_domains);
 

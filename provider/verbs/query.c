@@ -8,6 +8,7 @@
 enum {
 	VENDOR_ID = 0x0052fa,
 	PART_ID = 1,
+	PHYSICAL_DISABLED = 3,
 	PHYSICAL_LINK_UP = 5,
 
 	ODP_TWO_SIDED = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV,
@@ -134,6 +135,10 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 
 	if (port != PORT_NUMBER)
 		return EINVAL;
+	if (engine->shared && engine->shared->port_down) {
+		all.state = IBV_PORT_DOWN;
+		all.phys_state = PHYSICAL_DISABLED;
+	}
 	describe_speed(engine->host.rate_bps, &all);
 	/* Later members depend on the release, and libibverbs has cleared them. */
 	memcpy(attr, &all, offsetof(struct ibv_port_attr, port_cap_flags2));

@@ -10,8 +10,8 @@
 #define VERSION "0.1.0"
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run, &subcommand_pair, &subcommand_exec,
-	&subcommand_ssh, &subcommand_wait, &subcommand_check,
+	&subcommand_run,  &subcommand_pair, &subcommand_exec,  &subcommand_ssh,
+	&subcommand_wait, &subcommand_sim,  &subcommand_check,
 };
 
 static void print_overview(FILE *stream)

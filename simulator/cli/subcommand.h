@@ -28,4 +28,5 @@ extern const struct subcommand subcommand_pair;
 extern const struct subcommand subcommand_exec;
 extern const struct subcommand subcommand_ssh;
 extern const struct subcommand subcommand_wait;
+extern const struct subcommand subcommand_sim;
 extern const struct subcommand subcommand_check;

@@ -3,6 +3,7 @@
  * exit. They are read from a signalfd, since ev_signal does not tell who sent one.
  */
 #include "simulator/cli/supervisor.h"
+#include "simulator/cli/recording.h"
 
 #include <err.h>
 #include <ftw.h>
@@ -21,34 +22,6 @@
 
 static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
-static bool same_file(const char *path, const char *other_path)
-{
-	struct stat file;
-	struct stat other;
-
-	if (!path || !other_path)
-		return false;
-	if (stat(path, &file) != 0 || stat(other_path, &other) != 0)
-		return strcmp(path, other_path) == 0;
-	return S_ISREG(file.st_mode) && file.st_dev == other.st_dev && file.st_ino == other.st_ino;
-}
-
-static bool files_are_distinct(const struct arguments *arguments)
-{
-	static const enum option_id files[] = { OPTION_TOPOLOGY, OPTION_PCAP, OPTION_STATS };
-
-	for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
-		for (size_t j = 0; j < i; j++) {
-			if (!same_file(arguments->options[files[i]], arguments->options[files[j]]))
-				continue;
-			warnx("--%s would overwrite the file of --%s", option_specs[files[i]].name,
-			      option_specs[files[j]].name);
-			return false;
-		}
-	}
-	return true;
-}
-
 static bool read_run_options(struct run_options *options, const struct arguments *arguments)
 {
 	const char *link = arguments->options[OPTION_LINK];
@@ -64,9 +37,7 @@ static bool read_run_options(struct run_options *options, const struct arguments
 		return arguments_refuse(arguments, OPTION_SOCKET_BUFFER,
 					"must be from 32KiB to 1GiB");
 	options->socket_buffer = buffer;
-	options->pcap_path = arguments->options[OPTION_PCAP];
-	options->stats_path = arguments->options[OPTION_STATS];
-	return files_are_distinct(arguments);
+	return recording_from_options(&options->outputs, arguments);
 }
 
 static void on_signal(struct ev_loop *loop, ev_io *watcher, int events)

@@ -1,135 +1,210 @@
+#include "simulator/fabric/flows.h"
 #include "simulator/fabric/internal.h"
 #include "simulator/must.h"
-#include "wire/base/map.h"
+
+#define MIN_PATIENCE_PS (100 * PS_PER_MS)
 
 const char *const drop_reason_names[DROP_REASON_COUNT] = {
-	[DROP_LOSS] = "loss",		[DROP_BUFFER] = "buffer",     [DROP_FAULT] = "fault",
-	[DROP_LINK_DOWN] = "link_down", [DROP_NO_ROUTE] = "no_route",
+	[DROP_LOSS] = "loss",		[DROP_BUFFER] = "buffer",
+	[DROP_FAULT] = "fault",		[DROP_LINK_DOWN] = "link_down",
+	[DROP_NO_ROUTE] = "no_route",	[DROP_HOST_DOWN] = "host_down",
+	[DROP_BIT_ERROR] = "bit_error", [DROP_MTU] = "mtu",
+	[DROP_WATCHDOG] = "watchdog",	[DROP_ROUTING_LOOP] = "routing_loop",
 };
 
-static void connect_ports(struct fabric *fabric)
+const char *const drop_reason_texts[DROP_REASON_COUNT] = {
+	[DROP_LOSS] = "loss",
+	[DROP_BUFFER] = "buffer full",
+	[DROP_FAULT] = "a fault rule",
+	[DROP_LINK_DOWN] = "link down",
+	[DROP_NO_ROUTE] = "no route",
+	[DROP_HOST_DOWN] = "host down",
+	[DROP_BIT_ERROR] = "bit error",
+	[DROP_MTU] = "larger than the link's MTU",
+	[DROP_WATCHDOG] = "PFC watchdog",
+	[DROP_ROUTING_LOOP] = "routing loop",
+};
+
+static void init_node(struct fabric *fabric, uint32_t index)
 {
-	const struct topology *topology = fabric->topology;
+	const struct topology_node *model = &fabric->topology->nodes[index];
+	struct node *node = &fabric->nodes[index];
 
-	for (size_t i = 0; i < 2 * (size_t)topology->link_count; i++) {
-		const struct topology_link *link = &topology->links[i / 2];
-		struct port *port = &fabric->ports[i];
+	node->model = model;
+	node->is_nic = index < fabric->topology->nic_count;
+	node->ports = must_calloc(node->port_count, sizeof(struct port *));
+	node->port_count = 0;
+	node->pfc = node->is_nic ? model->settings.pfc : model->switching.pfc;
+	node->buffer_bytes =
+		node->is_nic ? model->settings.buffer_bytes : model->switching.buffer_bytes;
+	node->salt = hash_mix(hash_mix(1, fabric->topology->seed), index) | 1;
+	list_init(&node->undrained);
+	for (size_t i = 0; i < PRIORITIES; i++)
+		list_init(&node->turns[i]);
 
-		port->fabric = fabric;
-		port->node = &fabric->nodes[link->ends[i % 2]];
-		port->far_node = &fabric->nodes[link->ends[1 - i % 2]];
-		port->impairments = link->from[i % 2];
-		port->salt = hash_mix(hash_mix(0, topology->seed), i);
-		port_init(port);
-		port->node->ports[port->node->port_count++] = port;
-	}
+	fabric->marks |= !node->is_nic && model->switching.ecn.on;
+	if (node->pfc.watchdog_detect_ps)
+		fabric->patience_ps = MAX(fabric->patience_ps, 2 * (node->pfc.watchdog_detect_ps +
+								    node->pfc.watchdog_restore_ps));
+}
+
+static void init_port(struct fabric *fabric, size_t index)
+{
+	const struct topology_link *link = &fabric->topology->links[index / 2];
+	struct port *port = &fabric->ports[index];
+
+	port->fabric = fabric;
+	port->node = &fabric->nodes[link->ends[index % 2]];
+	port->far = &fabric->ports[index ^ 1];
+	port->impairments = link->from[index % 2];
+	port->salt = hash_mix(hash_mix(0, fabric->topology->seed), index);
+	port_init(port);
+	port->node->ports[port->node->port_count++] = port;
+}
+
+static void add_static_route(struct fabric *fabric, const struct static_route *route)
+{
+	struct node *node = &fabric->nodes[route->at];
+	struct port *port = &fabric->ports[2 * (size_t)route->link];
+
+	must(map_put(&node->static_routes, route->to, port->node == node ? port : port->far));
 }
 
 void fabric_init(struct fabric *fabric, const struct topology *topology,
 		 const struct fabric_ops *ops)
 {
+	size_t port_count = 2 * (size_t)topology->link_count;
+
 	*fabric = (struct fabric){
 		.ops = ops,
 		.topology = topology,
 		.nodes = must_calloc(topology->node_count, sizeof(struct node)),
-		.ports = must_calloc(2 * (size_t)topology->link_count, sizeof(struct port)),
+		.ports = must_calloc(port_count, sizeof(struct port)),
+		.hosts = must_calloc(topology->host_count, sizeof(struct counters)),
+		.faults = must_calloc(topology->fault_count, sizeof(struct schedule_state)),
+		.patience_ps = MIN_PATIENCE_PS,
 	};
 	frame_pool_init(&fabric->frames);
-	for (size_t i = 0; i < 2 * (size_t)topology->link_count; i++)
+	for (size_t i = 0; i < port_count; i++)
 		fabric->nodes[topology->links[i / 2].ends[i % 2]].port_count++;
-	for (uint32_t i = 0; i < topology->node_count; i++) {
-		struct node *node = &fabric->nodes[i];
-
-		node->is_host = i < topology->host_count;
-		node->ports = must_calloc(node->port_count, sizeof(struct port *));
-		node->port_count = 0;
-		list_init(&node->express);
-		list_init(&node->busy_queues);
-	}
-	connect_ports(fabric);
+	for (uint32_t i = 0; i < topology->node_count; i++)
+		init_node(fabric, i);
+	for (size_t i = 0; i < port_count; i++)
+		init_port(fabric, i);
+	for (uint32_t i = 0; i < topology->route_count; i++)
+		add_static_route(fabric, &topology->routes[i]);
+	flows_init(fabric);
 }
 
 void fabric_free(struct fabric *fabric)
 {
+	flows_free(fabric);
+	script_stop(fabric);
+	routes_forget(fabric);
 	for (uint32_t i = 0; i < fabric->topology->node_count; i++) {
 		free(fabric->nodes[i].ports);
-		free(fabric->nodes[i].routes);
+		map_free(&fabric->nodes[i].static_routes);
 	}
+	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++)
+		free(fabric->ports[i].pausing);
+	for (size_t i = 0; i < MAX_DEADLOCK_REPORTS; i++)
+		free(fabric->deadlocks[i].ports);
 	frame_pool_free(&fabric->frames);
 	free(fabric->nodes);
 	free(fabric->ports);
+	free(fabric->hosts);
+	free(fabric->faults);
 }
 
-static void run_events(struct fabric *fabric, uint64_t until_ps)
+void fabric_observe(struct fabric *fabric, struct observer *observer)
 {
-	for (struct timer *timer; (timer = timers_take_due(&fabric->timers, until_ps));) {
-		fabric->now_ps = MAX(fabric->now_ps, timer->deadline_ps);
-		timer->fire(timer);
-	}
+	observer->next = fabric->observers;
+	fabric->observers = observer;
+	fabric->observed |= observer->kinds;
+}
+
+void fabric_start(struct fabric *fabric)
+{
+	if (fabric->started)
+		return;
+	fabric->started = true;
+	fabric->start_ps = fabric->now_ps;
+	script_start(fabric);
+	flows_start(fabric);
+}
+
+static bool run_event(struct fabric *fabric, uint64_t until_ps)
+{
+	struct timer *timer = timers_take_due(&fabric->timers, until_ps);
+
+	if (!timer)
+		return false;
+	fabric->now_ps = MAX(fabric->now_ps, timer->deadline_ps);
+	timer->fire(timer);
+	return true;
 }
 
 void fabric_advance(struct fabric *fabric, uint64_t until_ps)
 {
-	run_events(fabric, until_ps);
+	while (run_event(fabric, until_ps))
+		continue;
 	fabric->now_ps = MAX(fabric->now_ps, until_ps);
+}
+
+/* Pauses renew themselves for ever. Whatever else could free a frame has had its time. */
+static bool is_stuck(const struct fabric *fabric)
+{
+	return !fabric->under_way && fabric->frames.live &&
+	       fabric->now_ps - fabric->moved_ps > fabric->patience_ps;
+}
+
+static bool step(struct fabric *fabric)
+{
+	return !is_stuck(fabric) && run_event(fabric, NEVER);
+}
+
+bool fabric_run_flows(struct fabric *fabric, uint32_t events)
+{
+	while (events--)
+		if (flows_are_over(fabric) || !step(fabric))
+			return false;
+	return true;
 }
 
 void fabric_settle(struct fabric *fabric)
 {
-	run_events(fabric, NEVER);
+	fabric->started = true;
+	flows_stop(fabric);
+	script_stop(fabric);
+	for (uint32_t i = 0; i < fabric->topology->nic_count; i++)
+		pause_force(fabric->nodes[i].ports[0], 0);
+	while (step(fabric))
+		continue;
 }
 
-void fabric_drop(struct fabric *fabric, struct frame *frame, enum drop_reason reason)
+void fabric_drop(struct port *port, struct frame *frame, enum drop_reason reason)
 {
+	struct fabric *fabric = port->fabric;
+
 	fabric->drops[reason]++;
+	port->counters.drops++;
+	notify(fabric, (struct sighting){ SEEN_DROPPED, port, frame, reason });
+	if (!frame->synthetic && fabric->ops->dropped)
+		fabric->ops->dropped(port, frame, reason);
 	frame_free(&fabric->frames, frame);
 }
 
-/* Whether the frame is for `host`, which then no longer counts among its members. */
-static bool claim(struct frame *frame, uint32_t host)
-{
-	for (uint32_t i = 0; i < frame->member_count; i++) {
-		if (frame->members[i] == host) {
-			frame->members[i] = frame->members[--frame->member_count];
-			return true;
-		}
-	}
-	return frame->destination == host;
-}
-
-void fabric_receive(struct port *through, struct frame *frame)
-{
-	struct fabric *fabric = through->fabric;
-	uint32_t far = node_index(fabric, through->far_node);
-	bool delivered = false;
-
-	/* A frame for its own host turns round at the end of that host's cable. */
-	if (through->node->is_host && claim(frame, frame->source)) {
-		fabric->ops->arrived(fabric, frame->source, frame);
-		delivered = true;
-	}
-	if (through->far_node->is_host && claim(frame, far)) {
-		fabric->ops->arrived(fabric, far, frame);
-		delivered = true;
-	}
-	if (delivered && !frame->member_count)
-		frame_free(&fabric->frames, frame);
-	else if (through->far_node->is_host)
-		fabric_drop(fabric, frame, DROP_NO_ROUTE);
-	else
-		switch_forward(fabric, through->far_node, frame);
-}
-
 void fabric_count_direct(struct fabric *fabric, uint32_t source, uint32_t destination,
-			 const struct counters *sent)
+			 uint64_t frames, uint64_t bytes)
 {
 	struct port *port = fabric->nodes[source].ports[0];
 
-	for (;;) {
-		port->counters.frames += sent->tx_packets;
-		port->counters.bytes += sent->tx_bytes;
-		if (port->far_node->is_host || source == destination)
+	/* Static routes could loop. */
+	for (uint32_t hops = 0; port && hops < fabric->topology->node_count; hops++) {
+		port->counters.frames += frames;
+		port->counters.bytes += bytes;
+		if (port->far->node->is_nic || source == destination)
 			return;
-		port = route_to(fabric, port->far_node, destination);
+		port = route_to(fabric, port->far->node, destination, 0);
 	}
 }

@@ -1,13 +1,29 @@
 /*
  * The simulated network: a discrete-event engine in picoseconds, with no I/O and no clock of its
- * own. Frames enter through a host's NIC (nic.h), cross ports (port.c) and switches (switch.c), and
- * end either in `ops->arrived` or as a drop with a counted reason.
+ * own. A frame enters through a NIC, and ends either at another or as a drop with a counted reason.
+ *
+ *     nic.c         a queue for each queue pair, and their turns
+ *     port.c        which priority sends next, and for how long
+ *     cable.c       delay, loss and the other impairments
+ *     faults.c      rules aimed at particular frames
+ *     switch.c      forwarding, queues and ECN marks
+ *     routes.c      shortest paths, ECMP and static routes
+ *     buffer.c      what a node may hold, and when it must pause a sender
+ *     pause.c       pause frames, both ways, and the watchdog
+ *     deadlock.c    cycles of paused queues
+ *     delivery.c    the receiving side of a NIC: slow draining, and CNPs
+ *     dcqcn.c       a sender's answer to CNPs
+ *     flows.c       simulated hosts, which run the real transport
+ *     change.c      links and hosts that go down, come up or change
  */
 #pragma once
 
 #include "simulator/fabric/frame.h"
 #include "simulator/topology/topology.h"
-#include "wire/base/timers.h"
+#include "wire/base/map.h"
+
+/* What a link with no limit counts as, wherever a rate is needed. */
+#define NOMINAL_RATE_BPS UINT64_C(100000000000)
 
 enum drop_reason {
 	DROP_LOSS,
@@ -15,84 +31,227 @@ enum drop_reason {
 	DROP_FAULT,
 	DROP_LINK_DOWN,
 	DROP_NO_ROUTE,
+	DROP_HOST_DOWN,
+	DROP_BIT_ERROR,
+	DROP_MTU,
+	DROP_WATCHDOG,
+	DROP_ROUTING_LOOP,
 	DROP_REASON_COUNT,
 };
 
+/* As keys of the statistics, and as words for people. */
 extern const char *const drop_reason_names[DROP_REASON_COUNT];
+extern const char *const drop_reason_texts[DROP_REASON_COUNT];
 
 struct port_counters {
-	uint64_t frames;
+	uint64_t frames; /* but for pause frames */
 	uint64_t bytes;
 	uint64_t drops; /* on the way into this port, or on its cable */
 	uint64_t max_queue_bytes;
+	uint64_t ecn_marks;
+	uint64_t pause_frames; /* that it sent, resumes included */
+	uint64_t paused_ps;    /* with any priority; see port_paused_ps */
+	uint64_t watchdog_trips;
+	uint64_t duplicated;
+	uint64_t corrupted;
+	uint64_t reordered;
+};
+
+/* One priority of a port. */
+struct lane {
+	struct list frames; /* of a NIC, just the ACKs, NAKs and CNPs */
+	uint64_t queued_bytes;
+
+	/* What came in by this port, and is still in the node's buffer. */
+	uint64_t shared_bytes;
+	uint64_t headroom_bytes;
+
+	uint64_t finish_tag; /* in the port's fair queueing */
 };
 
 /* One end of a link: a transmitter, and the direction of the cable that it drives. */
 struct port {
 	struct fabric *fabric;
 	struct node *node;
-	struct node *far_node;
-	struct impairments impairments;
-	uint64_t salt; /* the seed, the link and the direction */
+	struct port *far;
 
-	struct list queue; /* a switch's; a host's frames wait in its NIC */
-	uint64_t queue_bytes;
-	uint64_t busy_until_ps;
+	/* A bit for each priority. */
+	uint8_t waiting;
+	uint8_t paused;	   /* by the far end */
+	uint8_t congested; /* so that the far end must pause */
+	uint8_t pause_due;
+	uint8_t flushing; /* by the watchdog */
+	bool busy;
+	bool down;
+	bool impaired; /* by more than a rate and a delay */
+	bool in_burst;
+	uint32_t link_life; /* changes when the link goes down */
+
+	uint64_t queued_bytes;
+	uint64_t last_arrival_ps;
 	struct timer idle;
-
-	struct list cable; /* frames in flight, in order of arrival */
-	struct timer arrival;
-
 	struct port_counters counters;
+	struct impairments impairments;
+	struct lane lanes[PRIORITIES];
+	uint64_t virtual_time;
+	uint64_t salt;		 /* the seed, the link and the direction */
+	struct pausing *pausing; /* made on first use */
 };
 
 struct node {
-	bool is_host;
+	bool is_nic;
+	bool down; /* a NIC whose host is off */
+	const struct topology_node *model;
 	struct port **ports;
 	uint32_t port_count;
 
-	/* A host. */
-	struct list express;	 /* ACKs and NAKs, which go before all else */
-	struct list busy_queues; /* in the order of their turns */
-	struct port **routes;	 /* to this host, from each node; made on first use */
+	struct pfc_settings pfc;
+	uint64_t buffer_bytes;
+	uint64_t buffered_bytes; /* but for headroom */
 
 	/* A switch. */
-	uint64_t buffered_bytes;
+	uint64_t salt;
+	struct map static_routes; /* ports, by host */
+	struct routes *routes;	  /* to this switch, from each other; made on first use */
+
+	/* A NIC. */
+	struct list turns[PRIORITIES]; /* of queue pairs with frames to send */
+	uint8_t express;	       /* priorities that have an ACK, NAK or CNP */
+	struct list undrained;
+	struct timer drain;
 };
 
-/* Neither may keep the frame. */
+/* What the owner of real queue pairs provides. None may keep the frame, and any may be NULL. */
 struct fabric_ops {
-	void (*sent)(struct fabric *fabric, const struct frame *frame);
-	void (*arrived)(struct fabric *fabric, uint32_t host, const struct frame *frame);
+	void (*arrived)(struct fabric *fabric, uint32_t nic, const struct frame *frame);
+	struct nic_queue *(*find_queue)(struct fabric *fabric, uint32_t nic, uint32_t qpn);
+	void (*dropped)(const struct port *port, const struct frame *frame,
+			enum drop_reason reason);
+	void (*port_changed)(struct fabric *fabric, uint32_t nic); /* see nic_is_up */
+};
+
+enum sighting_kind {
+	/* With a frame. */
+	SEEN_SENT, /* by any port; from its own NIC if `hops` is 0 and it is no pause frame */
+	SEEN_DELIVERED,
+	SEEN_DROPPED,
+	SEEN_MARKED,
+	SEEN_CORRUPTED,
+	SEEN_DUPLICATED,
+
+	/* With a port alone. */
+	SEEN_PAUSED,  /* its first priority */
+	SEEN_RESUMED, /* its last */
+	SEEN_WATCHDOG,
+	SEEN_DEADLOCK, /* the fabric's newest, if it has room for them all */
+	SEEN_CHANGE,   /* of its link, or its host */
+};
+
+struct sighting {
+	enum sighting_kind kind;
+	const struct port *port;
+	const struct frame *frame;
+	enum drop_reason reason;
+};
+
+#define SEEN(kind) (1U << (kind))
+
+/* Watches, and changes nothing. */
+struct observer {
+	struct observer *next;
+	unsigned int kinds; /* a SEEN bit for each that it wants */
+	void (*see)(struct observer *observer, const struct sighting *sighting);
+};
+
+enum {
+	MAX_DEADLOCK_REPORTS = 100
+};
+
+/* Each port is paused because of frames that wait for the next, and the last for the first. */
+struct deadlock {
+	uint64_t time_ps;
+	uint8_t priority;
+	uint32_t length;
+	const struct port **ports;
 };
 
 struct fabric {
 	const struct fabric_ops *ops;
 	const struct topology *topology;
+	struct observer *observers;
+	unsigned int observed; /* the kinds that any of them wants */
 	uint64_t now_ps;
-	struct timers timers; /* others may keep theirs here too, to run in simulated time */
 	struct frame_pool frames;
-
 	struct node *nodes;
 	struct port *ports; /* link i has ports 2i and 2i + 1, one for each of its ends */
+	bool marks;	    /* some switch does, so NICs send frames that are ECN-capable */
+
+	/* Things under way that will end by themselves, and when a frame last moved. */
+	uint64_t under_way;
+	uint64_t moved_ps;
+	uint64_t patience_ps;
+
+	/* Flows and events count from the first frame. */
+	bool started;
+	uint64_t start_ps;
+	struct flows *flows;
+	struct script *script;
+	struct schedule_state *faults; /* one for each of the topology's */
+
+	struct counters *hosts; /* but for those that real queue pairs still hold */
+	uint64_t last_serial;
+	uint64_t copies; /* made by duplication and multicast */
+	uint64_t delivered;
 	uint64_t drops[DROP_REASON_COUNT];
+	uint64_t deadlock_count;
+	uint64_t deadlock_search_ps;
+	struct deadlock deadlocks[MAX_DEADLOCK_REPORTS];
+
+	struct timers timers; /* others may keep theirs here too, to run in simulated time */
 };
 
 void fabric_init(struct fabric *fabric, const struct topology *topology,
 		 const struct fabric_ops *ops);
-
-/* Every NIC queue must be empty, as it is after fabric_settle. */
 void fabric_free(struct fabric *fabric);
+void fabric_observe(struct fabric *fabric, struct observer *observer);
+
+/* Starts the clock of flows and events, as the first frame would. */
+void fabric_start(struct fabric *fabric);
 
 /* Runs the events up to that time, and moves the clock there. */
 void fabric_advance(struct fabric *fabric, uint64_t until_ps);
 
-/* Runs events until there are none. */
+/* Runs up to that many events. Returns false once every flow is over, or none can go on. */
+bool fabric_run_flows(struct fabric *fabric, uint32_t events);
+
+/* Stops flows, events and forced pauses, and lets the frames in flight land if they can. */
 void fabric_settle(struct fabric *fabric);
 
-/* Whether two NICs have a path between them. */
+void fabric_change(struct fabric *fabric, const struct change *change);
+
+/* Whether two NICs have a path between them now. */
 bool fabric_connects(struct fabric *fabric, uint32_t source, uint32_t destination);
 
 /* Adds frames that bypassed the fabric to the counters of the links that they would have used. */
 void fabric_count_direct(struct fabric *fabric, uint32_t source, uint32_t destination,
-			 const struct counters *sent);
+			 uint64_t frames, uint64_t bytes);
+
+uint64_t port_paused_ps(const struct port *port);
+
+/* For how long that priority has been paused without a break. */
+uint64_t port_stopped_ps(const struct port *port, uint8_t priority);
+
+static inline uint32_t node_index(const struct fabric *fabric, const struct node *node)
+{
+	return (uint32_t)(node - fabric->nodes);
+}
+
+static inline uint32_t port_link(const struct port *port)
+{
+	return (uint32_t)(port - port->fabric->ports) / 2;
+}
+
+static inline bool nic_is_up(const struct node *nic)
+{
+	return !nic->down && !nic->ports[0]->down;
+}

@@ -3,50 +3,116 @@
 #include <string.h>
 
 #include "simulator/must.h"
-#include "wire/packet/packet.h"
+#include "wire/base/map.h"
 
-static const size_t class_bytes[FRAME_SIZE_CLASSES] = { 256, MAX_FRAME_BYTES };
+enum {
+	FRAMES_PER_SLAB = 64,
+	PRIORITY_SHIFT = 5,
+};
 
-static size_t size_class(uint32_t stored)
+static const size_t class_bytes[FRAME_SIZE_CLASSES] = {
+	sizeof(struct packet),
+	roundup(MAX_FRAME_BYTES, _Alignof(struct frame)),
+};
+
+struct slab {
+	struct list node;
+	size_t stride;
+	_Alignas(struct frame) uint8_t frames[];
+};
+
+static struct frame *slab_frame(struct slab *slab, size_t index)
 {
-	return stored > class_bytes[0];
+	return (struct frame *)(void *)(slab->frames + index * slab->stride);
 }
 
 void frame_pool_init(struct frame_pool *pool)
 {
+	pool->live = 0;
+	list_init(&pool->slabs);
 	for (size_t i = 0; i < FRAME_SIZE_CLASSES; i++)
 		list_init(&pool->free[i]);
 }
 
 void frame_pool_free(struct frame_pool *pool)
 {
-	for (size_t i = 0; i < FRAME_SIZE_CLASSES; i++)
-		list_for_each(struct frame, frame, &pool->free[i], node)
-			free(frame);
+	list_for_each(struct slab, slab, &pool->slabs, node) {
+		for (size_t i = 0; i < FRAMES_PER_SLAB; i++)
+			free(slab_frame(slab, i)->members);
+		free(slab);
+	}
+}
+
+static void grow(struct frame_pool *pool, uint8_t size_class)
+{
+	size_t stride = sizeof(struct frame) + class_bytes[size_class];
+	struct slab *slab = must_calloc(1, sizeof(*slab) + FRAMES_PER_SLAB * stride);
+
+	slab->stride = stride;
+	list_append(&pool->slabs, &slab->node);
+	for (size_t i = 0; i < FRAMES_PER_SLAB; i++)
+		list_append(&pool->free[size_class], &slab_frame(slab, i)->node);
+}
+
+static struct frame *take(struct frame_pool *pool, uint8_t size_class)
+{
+	if (list_empty(&pool->free[size_class]))
+		grow(pool, size_class);
+
+	/* The one freed last is the likeliest to be in the cache. */
+	struct frame *frame = container_of(pool->free[size_class].previous, struct frame, node);
+
+	list_remove(&frame->node);
+	pool->live++;
+	return frame;
 }
 
 struct frame *frame_new(struct frame_pool *pool, const uint8_t *bytes, uint32_t size)
 {
-	uint32_t stored = bytes ? size : 0;
-	size_t class = size_class(stored);
-	/* The one freed last is the likeliest to be in the cache. */
-	struct frame *frame = list_last(&pool->free[class], struct frame, node);
+	uint8_t size_class = bytes && size > class_bytes[0];
+	struct frame *frame = take(pool, size_class);
 
-	if (frame)
-		list_remove(&frame->node);
-	else
-		frame = must_calloc(1, sizeof(*frame) + class_bytes[class]);
-	*frame = (struct frame){ .size = size, .stored = stored };
+	*frame = (struct frame){ .size = size, .size_class = size_class };
 	if (bytes)
 		memcpy(frame->bytes, bytes, size);
 	return frame;
 }
 
+struct frame *frame_new_synthetic(struct frame_pool *pool, const struct packet *packet,
+				  uint32_t size)
+{
+	struct frame *frame = frame_new(pool, NULL, size);
+
+	frame->synthetic = true;
+	memcpy(frame->bytes, packet, sizeof(*packet));
+	frame_describe(frame, packet);
+	return frame;
+}
+
+void frame_describe(struct frame *frame, const struct packet *packet)
+{
+	const struct path *path = &packet->path;
+	/* Hosts differ in the last word of their addresses, and the other port is always the same.
+	 */
+	uint64_t addresses =
+		(uint64_t)path->source.s6_addr32[3] << 32 | path->destination.s6_addr32[3];
+
+	frame->route_hash = (uint32_t)hash_mix(hash_mix(0, addresses), path->source_port);
+	frame->priority = path->traffic_class >> PRIORITY_SHIFT;
+	frame->ecn = path->traffic_class & ECN_MASK;
+	frame->dest_qpn = packet->dest_qpn;
+	frame->opcode = packet->opcode;
+	frame->rewinds = packet_info(packet)->operation == OPERATION_ACK &&
+			 (packet->syndrome == NAK_SEQUENCE_ERROR ||
+			  (packet->syndrome & SYNDROME_TYPE_MASK) == SYNDROME_TYPE_RNR);
+}
+
 struct frame *frame_copy(struct frame_pool *pool, const struct frame *frame)
 {
-	struct frame *copy = frame_new(pool, frame->stored ? frame->bytes : NULL, frame->size);
+	struct frame *copy = take(pool, frame->size_class);
 
-	memcpy(copy, frame, offsetof(struct frame, bytes));
+	memcpy(copy, frame, sizeof(*frame) + (frame->size_class ? frame->size : class_bytes[0]));
+	copy->arrival = (struct timer){ 0 };
 	copy->node = (struct list){ 0 };
 	copy->members = NULL;
 	copy->member_count = 0;
@@ -55,6 +121,50 @@ struct frame *frame_copy(struct frame_pool *pool, const struct frame *frame)
 
 void frame_free(struct frame_pool *pool, struct frame *frame)
 {
-	free(frame->members);
-	list_append(&pool->free[size_class(frame->stored)], &frame->node);
+	if (frame->members) {
+		free(frame->members);
+		frame->members = NULL;
+	}
+	list_append(&pool->free[frame->size_class], &frame->node);
+	pool->live--;
+}
+
+static bool has_bytes(const struct frame *frame)
+{
+	return !frame->synthetic && frame->size <= class_bytes[frame->size_class];
+}
+
+void frame_set_ecn(struct frame *frame, enum ecn ecn)
+{
+	frame->ecn = (uint8_t)ecn;
+	if (has_bytes(frame))
+		packet_set_ecn(frame->bytes, ecn);
+}
+
+void frame_corrupt(struct frame *frame, uint64_t luck)
+{
+	/* A second flip might undo the first. */
+	if (frame->corrupted)
+		return;
+	frame->corrupted = true;
+	frame->rewinds = false;
+	/* The four bytes before the ICRC are payload, pad or an extension header, or else the PSN.
+	 */
+	if (has_bytes(frame))
+		frame->bytes[frame->size - ICRC_BYTES - 1 - luck / 8 % 3] ^=
+			(uint8_t)(1 << luck % 8);
+}
+
+const uint8_t *frame_bytes(const struct frame *frame, uint8_t space[MAX_FRAME_BYTES])
+{
+	if (!frame->synthetic)
+		return frame->bytes;
+
+	struct packet packet = *frame_packet(frame);
+
+	packet.path.traffic_class = (uint8_t)((packet.path.traffic_class & ~ECN_MASK) | frame->ecn);
+	memset(space, 0, frame->size);
+	packet_encode(&packet, space);
+	space[frame->size - 1] ^= frame->corrupted;
+	return space;
 }

@@ -2,31 +2,47 @@
 #pragma once
 
 #include "wire/base/list.h"
+#include "wire/base/timers.h"
+#include "wire/packet/packet.h"
 #include "wire/transport/ledger.h"
 
 #define NO_HOST UINT32_MAX
 
 struct frame {
+	/* What each hop reads comes first. */
+	struct timer arrival; /* while it is on a cable */
 	struct list node;
-
-	/* What the sender fills in. Hosts are indexes into the topology. */
-	uint32_t source;
-	uint32_t destination; /* NO_HOST if nobody has the address, or for multicast */
-	uint32_t *members;    /* of a multicast group, that this copy is for; the frame's to free */
+	struct port *port; /* that sent it down that cable; or by which it entered a buffer */
+	uint32_t size;
+	uint32_t destination; /* a NIC; NO_HOST if nobody has the address, or for multicast */
+	uint32_t route_hash;  /* of its five-tuple */
 	uint32_t member_count;
+	uint32_t link_life; /* of that cable, when it was sent */
+	uint8_t priority;
+	uint8_t hops;
+	uint8_t ecn;
+	bool is_pause;
+
+	uint32_t source;
+	uint32_t source_qpn;
 	uint32_t dest_qpn;
-	uint64_t flow; /* names the connection, the same on every run */
+	uint8_t opcode;
+	uint8_t cm_type; /* of a connection manager's message; else 0 */
+	bool rewinds;	 /* a sequence or RNR NAK */
+	bool resent;
+	bool corrupted;
+	bool synthetic; /* of a flow, and so a `packet` with no bytes */
+	uint8_t size_class;
+	uint32_t *members; /* of a multicast group, that this copy is for; the frame's to free */
+	uint64_t flow;	   /* names the connection, the same on every run */
 	struct frame_stamp stamp;
-	bool rewinds; /* a sequence or RNR NAK */
 
 	struct nic_queue *queue; /* until it leaves the NIC */
 	uint64_t identity;	 /* from which its luck on each link is drawn */
+	uint64_t serial;	 /* counts departures from NICs; copies share it */
 	uint64_t sent_ps;
-	uint64_t arrival_ps; /* at the end of the link that it is on */
 
-	uint32_t size;
-	uint32_t stored; /* 0 if the bytes are absent, else `size` */
-	uint8_t bytes[];
+	_Alignas(struct packet) uint8_t bytes[];
 };
 
 enum {
@@ -35,14 +51,35 @@ enum {
 
 struct frame_pool {
 	struct list free[FRAME_SIZE_CLASSES];
+	struct list slabs;
+	uint64_t live;
 };
 
 void frame_pool_init(struct frame_pool *pool);
-void frame_pool_free(struct frame_pool *pool);
+void frame_pool_free(struct frame_pool *pool); /* and every frame, wherever it is */
 
-/* A cleared frame with a copy of `bytes`, which may be NULL. */
+/* A cleared frame with a copy of `bytes`, which may be NULL if nothing will look at them. */
 struct frame *frame_new(struct frame_pool *pool, const uint8_t *bytes, uint32_t size);
+struct frame *frame_new_synthetic(struct frame_pool *pool, const struct packet *packet,
+				  uint32_t size);
+
+/* Fills in what the fabric needs to know of the headers. The ends are the caller's to name. */
+void frame_describe(struct frame *frame, const struct packet *packet);
 
 /* A copy that is on no list and has no members. */
 struct frame *frame_copy(struct frame_pool *pool, const struct frame *frame);
 void frame_free(struct frame_pool *pool, struct frame *frame);
+
+static inline const struct packet *frame_packet(const struct frame *synthetic)
+{
+	return (const void *)synthetic->bytes;
+}
+
+void frame_set_ecn(struct frame *frame, enum ecn ecn);
+
+/* Flips a bit that the ICRC covers, and that leaves the frame well formed. */
+void frame_corrupt(struct frame *frame, uint64_t luck);
+
+/* The frame's `size` bytes. Those of a synthetic one are made in `space`, with zeros for payload.
+ */
+const uint8_t *frame_bytes(const struct frame *frame, uint8_t space[MAX_FRAME_BYTES]);

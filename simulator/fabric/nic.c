@@ -1,29 +1,106 @@
-#include "simulator/fabric/nic.h"
-
+#include "simulator/fabric/congestion.h"
 #include "simulator/fabric/internal.h"
-#include "wire/base/map.h"
+#include "simulator/must.h"
 
 #define MAX_WINDOW_BYTES (512 * KIB)
 
-void nic_queue_init(struct nic_queue *queue, struct counters *counters,
-		    void (*released)(struct nic_queue *queue, const struct frame *frame))
+static const struct congestion_algorithm *const algorithms[] = {
+	[CONGESTION_NONE] = NULL,
+	[CONGESTION_DCQCN] = &dcqcn,
+};
+
+static const struct congestion_algorithm *algorithm_of(const struct nic_queue *queue)
 {
-	*queue = (struct nic_queue){ .released = released, .counters = counters };
-	list_init(&queue->requests);
-	list_init(&queue->responses);
+	return algorithms[queue->port->node->model->settings.congestion_control];
 }
 
-uint32_t nic_window_bytes(const struct fabric *fabric, uint32_t host)
+struct counters *nic_host_counters(const struct fabric *fabric, const struct node *nic)
 {
-	uint64_t rate_bps = fabric->nodes[host].ports[0]->impairments.rate_bps;
-	uint64_t millisecond_bytes = rate_bps / 8 / 1000;
+	return &fabric->hosts[nic->model->host];
+}
+
+/* A millisecond by the wall clock, since that is how long the sender may take to refill it. */
+uint32_t nic_window_bytes(const struct nic_queue *queue)
+{
+	uint64_t rate_bps = queue->port->impairments.rate_bps;
+	uint64_t millisecond_bytes = rate_bps / 8 / 1000 / queue->port->fabric->topology->slowdown;
 
 	return (uint32_t)(rate_bps ? MIN(millisecond_bytes, MAX_WINDOW_BYTES) : MAX_WINDOW_BYTES);
 }
 
-static bool has_lane_frames(const struct nic_queue *queue)
+/* Turns. */
+
+static void update_masks(struct port *port, unsigned int priority)
 {
-	return !list_empty(&queue->requests) || !list_empty(&queue->responses);
+	struct node *nic = port->node;
+	uint8_t bit = PRIORITY_BIT(priority);
+
+	nic->express &= (uint8_t)~bit;
+	port->waiting &= (uint8_t)~bit;
+	if (!list_empty(&port->lanes[priority].frames))
+		nic->express |= bit;
+	if (nic->express & bit || !list_empty(&nic->turns[priority]))
+		port->waiting |= bit;
+}
+
+static struct list *next_lane(struct nic_queue *queue)
+{
+	bool request = !list_empty(&queue->requests) &&
+		       (queue->requests_turn || list_empty(&queue->responses));
+
+	return request ? &queue->requests : &queue->responses;
+}
+
+static bool is_paced(const struct nic_queue *queue)
+{
+	return timer_deadline(&queue->pacing) != NEVER;
+}
+
+static void await_turn(struct nic_queue *queue)
+{
+	struct fabric *fabric = queue->port->fabric;
+	const struct frame *next = list_first(next_lane(queue), struct frame, node);
+
+	if (list_linked(&queue->turn) || is_paced(queue) || (!next && !queue->pull))
+		return;
+	if (queue->next_send_ps > fabric->now_ps) {
+		fabric->under_way++;
+		timers_set(&fabric->timers, &queue->pacing, queue->next_send_ps);
+		return;
+	}
+	if (next)
+		queue->priority = next->priority;
+	list_append(&queue->port->node->turns[queue->priority], &queue->turn);
+	queue->port->waiting |= PRIORITY_BIT(queue->priority);
+}
+
+void nic_ring(struct nic_queue *queue)
+{
+	await_turn(queue);
+	port_wake(queue->port);
+}
+
+static void on_pacing(struct timer *timer)
+{
+	struct nic_queue *queue = container_of(timer, struct nic_queue, pacing);
+
+	queue->port->fabric->under_way--;
+	nic_ring(queue);
+}
+
+/* Handing over, and taking back. */
+
+void nic_queue_init(struct nic_queue *queue, struct node *nic, struct counters *counters,
+		    void (*released)(struct nic_queue *queue, const struct frame *frame))
+{
+	*queue = (struct nic_queue){
+		.released = released,
+		.counters = counters,
+		.port = nic->ports[0],
+		.pacing.fire = on_pacing,
+	};
+	list_init(&queue->requests);
+	list_init(&queue->responses);
 }
 
 static void release(struct frame *frame)
@@ -34,55 +111,111 @@ static void release(struct frame *frame)
 	frame->queue = NULL;
 }
 
-void nic_submit(struct fabric *fabric, struct nic_queue *queue, struct frame *frame,
-		uint8_t withdrawals)
+static void discard_from(struct list *frames, const struct nic_queue *queue)
 {
-	struct node *host = &fabric->nodes[frame->source];
+	list_for_each(struct frame, frame, frames, node) {
+		if (frame->queue != queue)
+			continue;
+		list_remove(&frame->node);
+		release(frame);
+		frame_free(&queue->port->fabric->frames, frame);
+	}
+}
+
+void nic_queue_close(struct nic_queue *queue)
+{
+	struct port *port = queue->port;
+
+	discard_from(&queue->requests, queue);
+	discard_from(&queue->responses, queue);
+	list_remove(&queue->turn);
+	for (unsigned int priority = 0; priority < PRIORITIES; priority++) {
+		if (queue->frames)
+			discard_from(&port->lanes[priority].frames, queue);
+		update_masks(port, priority);
+	}
+	port->fabric->under_way -= is_paced(queue);
+	timers_cancel(&port->fabric->timers, &queue->pacing);
+	free(queue->congestion);
+	queue->congestion = NULL;
+}
+
+void nic_submit(struct nic_queue *queue, struct frame *frame, uint8_t withdrawals)
+{
+	struct port *port = queue->port;
 	bool request = frame->stamp.kind == FRAME_REQUEST;
 
+	fabric_start(port->fabric);
 	frame->queue = queue;
 	queue->frames++;
 	if (request && withdrawals != queue->withdrawals) {
 		release(frame);
-		frame_free(&fabric->frames, frame);
+		frame_free(&port->fabric->frames, frame);
 		return;
 	}
-	if (frame->stamp.kind == FRAME_ACK && list_empty(&queue->responses)) {
-		list_append(&host->express, &frame->node);
+	if (frame->opcode == OP_CNP ||
+	    (frame->stamp.kind == FRAME_ACK && list_empty(&queue->responses))) {
+		list_append(&port->lanes[frame->priority].frames, &frame->node);
+		update_masks(port, frame->priority);
 	} else {
 		list_append(request ? &queue->requests : &queue->responses, &frame->node);
-		list_append(&host->busy_queues, &queue->turn);
+		await_turn(queue);
 	}
-	port_wake(host->ports[0]);
+	port_wake(port);
 }
 
-void nic_withdraw(struct fabric *fabric, struct nic_queue *queue)
+void nic_withdraw(struct nic_queue *queue)
 {
 	queue->withdrawals++;
-	for (struct frame *frame; (frame = list_pop(&queue->requests, struct frame, node));) {
-		release(frame);
-		frame_free(&fabric->frames, frame);
+	discard_from(&queue->requests, queue);
+}
+
+void nic_slow_down(struct nic_queue *queue)
+{
+	const struct congestion_algorithm *algorithm = algorithm_of(queue);
+	struct port *port = queue->port;
+
+	if (!algorithm)
+		return;
+	if (!queue->congestion) {
+		queue->congestion = must_calloc(1, algorithm->state_bytes);
+		algorithm->start(queue->congestion, &port->node->model->settings,
+				 port_rate_bps(port));
 	}
-	if (!has_lane_frames(queue))
-		list_remove(&queue->turn);
+	algorithm->notified(queue->congestion, port->fabric->now_ps);
+	queue->counters->rp_cnp_handled++;
 }
 
-bool nic_has_frames(const struct node *host)
+/* Sending. */
+
+/* A sender that is pulled would otherwise put all that it has on an unlimited link at once. */
+static void pace(struct nic_queue *queue, const struct frame *frame)
 {
-	return !list_empty(&host->express) || !list_empty(&host->busy_queues);
+	uint64_t now_ps = queue->port->fabric->now_ps;
+	uint64_t rate_bps = queue->pull ? port_rate_bps(queue->port) : 0;
+
+	if (queue->congestion)
+		rate_bps = algorithm_of(queue)->sent(queue->congestion, now_ps, frame->size);
+	if (rate_bps && rate_bps != queue->port->impairments.rate_bps)
+		queue->next_send_ps =
+			now_ps + time_for_bytes(frame->size + LINE_OVERHEAD_BYTES, rate_bps);
 }
 
-static struct frame *take_in_turn(struct node *host)
+/* NULL if the queue whose turn it was has nothing after all. */
+static struct frame *take_in_turn(struct node *nic, unsigned int priority)
 {
-	struct nic_queue *queue = list_pop(&host->busy_queues, struct nic_queue, turn);
-	bool request = !list_empty(&queue->requests) &&
-		       (queue->requests_turn || list_empty(&queue->responses));
-	struct frame *frame =
-		list_pop(request ? &queue->requests : &queue->responses, struct frame, node);
+	struct nic_queue *queue = list_pop(&nic->turns[priority], struct nic_queue, turn);
+	struct frame *frame = list_pop(next_lane(queue), struct frame, node);
 
-	queue->requests_turn = !request;
-	if (has_lane_frames(queue))
-		list_append(&host->busy_queues, &queue->turn);
+	if (!frame && queue->pull && (frame = queue->pull(queue))) {
+		frame->queue = queue;
+		queue->frames++;
+	}
+	if (frame) {
+		queue->requests_turn = frame->stamp.kind != FRAME_REQUEST;
+		pace(queue, frame);
+		await_turn(queue);
+	}
 	return frame;
 }
 
@@ -100,18 +233,27 @@ static void identify(struct frame *frame)
 	uint64_t repeat =
 		ledger_record(&queue->ledger, &frame->stamp, frame->size, queue->counters);
 
+	frame->resent |= repeat != 0;
 	frame->identity = hash_mix(hash_mix(frame->flow + kind, frame->stamp.sequence), repeat);
 }
 
-struct frame *nic_take(struct fabric *fabric, struct node *host)
+void nic_send_next(struct port *port)
 {
-	struct frame *frame = list_pop(&host->express, struct frame, node);
+	struct fabric *fabric = port->fabric;
+	uint8_t express = port->node->express & (uint8_t)~port->paused;
+	unsigned int priority =
+		port_choose(port, express ? express : port->waiting & (uint8_t)~port->paused);
+	struct frame *frame = express ? list_pop(&port->lanes[priority].frames, struct frame, node)
+				      : take_in_turn(port->node, priority);
 
+	update_masks(port, priority);
 	if (!frame)
-		frame = take_in_turn(host);
+		return;
 	identify(frame);
+	frame->serial = ++fabric->last_serial;
 	frame->sent_ps = fabric->now_ps;
-	fabric->ops->sent(fabric, frame);
+	if (fabric->marks && frame->stamp.kind != FRAME_ACK && !frame->cm_type && !frame->ecn)
+		frame_set_ecn(frame, ECN_CAPABLE);
 	release(frame);
-	return frame;
+	port_transmit(port, frame);
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "simulator/fabric/flows.h"
 #include "simulator/host/internal.h"
 #include "simulator/must.h"
 
@@ -29,7 +30,7 @@ void hosts_init(struct run *run)
 		host->index = i;
 		host->first = &run->hosts[node->host];
 		host->next = node->next_nic ? &run->hosts[node->next_nic] : NULL;
-		host->counters = &run->statistics.hosts[node->host];
+		host->counters = &run->fabric.hosts[node->host];
 		host->last_qpn = LAST_RESERVED_QPN;
 		host->identity.ipv4 = gid_from_ipv4(node->ipv4);
 		host->identity.ipv6 = node->ipv6;
@@ -76,8 +77,8 @@ void hosts_resolve_mac(const struct run *run, const struct in6_addr *gid, uint8_
 uint32_t host_next_qpn(struct host *host)
 {
 	do
-		host->last_qpn = host->last_qpn + 1 < MULTICAST_QPN ? host->last_qpn + 1
-								    : LAST_RESERVED_QPN + 1;
+		host->last_qpn = host->last_qpn + 1 < FIRST_FLOW_QPN ? host->last_qpn + 1
+								     : LAST_RESERVED_QPN + 1;
 	while (map_get(&host->qps, host->last_qpn));
 	return host->last_qpn;
 }

@@ -9,6 +9,7 @@
  *     relay.c       frames between processes and the fabric, and their flow control
  *     probe.c       whether an expired ACK timer means a fault or a slow machine
  *     multicast.c   groups and their members
+ *     census.c      the statistics, at any moment
  *     cm/           rdma_cm
  */
 #pragma once
@@ -18,10 +19,14 @@
 #include "simulator/fabric/nic.h"
 #include "simulator/host/pacer.h"
 #include "simulator/host/run.h"
-#include "simulator/observe/statistics.h"
 #include "wire/base/map.h"
 #include "wire/link/control.h"
 #include "wire/link/link.h"
+
+struct traffic {
+	uint64_t frames;
+	uint64_t bytes;
+};
 
 /* One NIC. The first stands for its whole host too. */
 struct host {
@@ -33,6 +38,7 @@ struct host {
 	struct counters *counters; /* all but those of living queue pairs and processes */
 	struct map qps;		   /* by number */
 	uint32_t last_qpn;
+	struct traffic unread;	/* sent to it directly, less what its processes have counted */
 	struct map flow_counts; /* connections made so far, by the peer's index */
 };
 
@@ -49,7 +55,7 @@ struct process {
 	struct link *link;
 	ev_io link_watcher;
 	struct list dirty; /* on run->dirty while the link needs a flush */
-	struct shared_counters *counters;
+	struct shared_page *shared;
 	struct list qps;
 	uint32_t *free_slots;
 	uint32_t free_slot_count;
@@ -60,7 +66,7 @@ struct process {
 
 enum probe_phase {
 	PROBE_NONE,
-	PROBE_QUEUED,	/* behind requests in the NIC */
+	PROBE_QUEUED,	/* behind requests in the NIC, unless that is paused for too long */
 	PROBE_WAITING,	/* for the timeout to pass in simulated time */
 	PROBE_ASKED,	/* of the peer's process */
 	PROBE_ANSWERED, /* and waiting for as long as the peer's replies were late */
@@ -75,6 +81,7 @@ struct host_qp {
 	uint64_t flow;
 	struct qp_report report;
 	uint64_t report_index;
+	struct traffic counted; /* of what it sent directly, on the links */
 
 	struct nic_queue queue;
 	struct grant released;
@@ -118,10 +125,19 @@ struct run {
 	struct list groups;
 	struct cm_service *cm;
 
-	struct capture *capture;
-	FILE *statistics_file;
+	struct outputs outputs;
 	struct statistics statistics;
 };
+
+/* run.c */
+void run_change(struct run *run, const struct change *change); /* and go direct no more */
+
+/* census.c */
+void census_count_direct(struct host_qp *qp);
+void census_add_shared(struct host *host, struct counters *sum, const struct counters *shared);
+void census_close(struct run *run);
+struct counters *census_hosts(struct run *run); /* one for each host, for the caller to free */
+json_t *census_statistics(struct run *run);
 
 /* hosts.c */
 void hosts_init(struct run *run);

@@ -11,9 +11,15 @@
 /* Waking from a timer takes about this long, so a shorter wait is spent yielding. */
 #define SPIN_PS (30 * PS_PER_US)
 
-static uint64_t simulated_now_ps(const struct pacer *pacer)
+/* Under a slowdown, the fabric's clock runs that many times slower than this one. */
+static uint64_t paced_now_ps(const struct pacer *pacer)
 {
 	return clock_since(&pacer->epoch) - pacer->slip_ps;
+}
+
+static uint64_t to_paced(const struct pacer *pacer, uint64_t simulated_ps)
+{
+	return slow_down(simulated_ps, pacer->fabric->topology->slowdown);
 }
 
 static void on_timer(struct ev_loop *loop, ev_io *watcher, int events)
@@ -58,21 +64,22 @@ void pacer_stop(struct pacer *pacer)
 
 void pacer_catch_up(struct pacer *pacer)
 {
-	uint64_t now_ps = simulated_now_ps(pacer);
-	uint64_t due_ps = MAX(timers_next(&pacer->fabric->timers), pacer->fabric->now_ps);
+	uint64_t now_ps = paced_now_ps(pacer);
+	uint64_t due_ps =
+		to_paced(pacer, MAX(timers_next(&pacer->fabric->timers), pacer->fabric->now_ps));
 	uint64_t lag_ps = now_ps - MIN(now_ps, due_ps);
 	uint64_t slip_ps = lag_ps - MIN(lag_ps, MAX_CATCH_UP_PS);
 
 	pacer->max_lag_ps = MAX(pacer->max_lag_ps, lag_ps);
 	pacer->slip_ps += slip_ps;
-	fabric_advance(pacer->fabric, now_ps - slip_ps);
+	fabric_advance(pacer->fabric, (now_ps - slip_ps) / pacer->fabric->topology->slowdown);
 }
 
 void pacer_schedule(struct pacer *pacer)
 {
-	uint64_t next_ps = timers_next(&pacer->fabric->timers);
+	uint64_t next_ps = to_paced(pacer, timers_next(&pacer->fabric->timers));
 
-	if (next_ps != NEVER && next_ps < simulated_now_ps(pacer) + SPIN_PS) {
+	if (next_ps != NEVER && next_ps < paced_now_ps(pacer) + SPIN_PS) {
 		ev_idle_start(pacer->loop, &pacer->spin);
 		return;
 	}

@@ -9,6 +9,9 @@
  *     the replies. A stopped process keeps it. rocefab answers for one that does not exist.
  *  3. If the peer's last reply was late, the answer waits for as long, which gives that reply its
  *     time on the way back.
+ *
+ * A pause is time lost in the network. If the NIC is paused for a whole timeout, the probe goes on
+ * ahead of its requests, and those that still wait when it is answered are withdrawn.
  */
 #include "simulator/host/internal.h"
 #include "wire/transport/qp.h"
@@ -28,17 +31,36 @@ static void accept_answer(struct host_qp *qp)
 	wait_from(qp, PROBE_ANSWERED, qp->probe.excused_ps);
 }
 
+static void check_for_pause(struct host_qp *qp)
+{
+	uint64_t stopped_ps = port_stopped_ps(qp->queue.port, qp->queue.priority);
+	bool timed_out = stopped_ps >= ack_timeout_ps(qp->probe.question.timeout);
+
+	wait_from(qp, timed_out ? PROBE_WAITING : PROBE_QUEUED,
+		  qp->run->fabric.now_ps - stopped_ps);
+}
+
+static void send_answer(struct host_qp *qp, struct envelope *record)
+{
+	qp->probe.phase = PROBE_NONE;
+	if (qp->requests_released < qp->probe.behind)
+		nic_withdraw(&qp->queue);
+	record->type = RECORD_ANSWER;
+	record->withdrawals = qp->queue.withdrawals;
+	relay_send(qp->process, record);
+}
+
 static void on_timer(struct timer *timer)
 {
 	struct host_qp *qp = container_of(timer, struct host_qp, probe.timer);
 	const struct host_qp *peer = host_qp_peer(qp);
 	struct envelope record = { .qpn = qp->report.qpn, .probe = qp->probe.question };
 
-	if (qp->probe.phase == PROBE_ANSWERED) {
-		record.type = RECORD_ANSWER;
-		relay_send(qp->process, &record);
-		qp->probe.phase = PROBE_NONE;
-	} else if (peer) {
+	if (qp->probe.phase == PROBE_QUEUED) {
+		check_for_pause(qp);
+	} else if (qp->probe.phase == PROBE_ANSWERED) {
+		send_answer(qp, &record);
+	} else if (peer && !qp->run->fabric.nodes[peer->host->index].down) {
 		record.type = RECORD_PROBE;
 		relay_send(peer->process, &record);
 		qp->probe.phase = PROBE_ASKED;
@@ -62,6 +84,8 @@ void probe_ask(struct host_qp *qp, const struct probe *question)
 	qp->probe.question.host = qp->report.host;
 	qp->probe.behind = qp->requests_submitted;
 	start_if_at_front(qp);
+	if (qp->probe.phase == PROBE_QUEUED)
+		check_for_pause(qp);
 }
 
 void probe_request_left(struct host_qp *qp)

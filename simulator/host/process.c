@@ -158,19 +158,19 @@ void process_accept(struct run *run, int fd)
 		ev_io_start(run->loop, &process->exit);
 }
 
-static int share_counters(struct process *process)
+static int share_page(struct process *process)
 {
-	int fd = memfd_create("rocefab-counters", MFD_CLOEXEC);
+	int fd = memfd_create("rocefab-shared", MFD_CLOEXEC);
 	void *memory = MAP_FAILED;
 
-	if (fd >= 0 && ftruncate(fd, sizeof(*process->counters)) == 0)
-		memory = mmap(NULL, sizeof(*process->counters), PROT_READ | PROT_WRITE, MAP_SHARED,
+	if (fd >= 0 && ftruncate(fd, sizeof(*process->shared)) == 0)
+		memory = mmap(NULL, sizeof(*process->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
 			      fd, 0);
 	if (memory == MAP_FAILED) {
 		raw_close(fd);
 		return -1;
 	}
-	process->counters = memory;
+	process->shared = memory;
 	return fd;
 }
 
@@ -184,9 +184,9 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 		return errno;
 
 	struct link *link = link_open(ends[0], run->secret);
-	int counters_fd = link ? share_counters(process) : -1;
+	int page_fd = link ? share_page(process) : -1;
 
-	if (counters_fd < 0) {
+	if (page_fd < 0) {
 		int error = errno;
 
 		if (link)
@@ -195,8 +195,9 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 		return error;
 	}
 	fds[0] = ends[1];
-	fds[1] = counters_fd;
+	fds[1] = page_fd;
 	process->host = host;
+	process->shared->port_down = !nic_is_up(&run->fabric.nodes[host->index]);
 	process->link = link;
 	process->free_slots = must_calloc(MAX_QPS_PER_PROCESS, sizeof(*process->free_slots));
 	ev_io_init(&process->link_watcher, on_link, link_fd(link), EV_READ);
@@ -252,8 +253,8 @@ static void detach(struct process *process)
 	probe_answer_for(process);
 	relay_release_held(process);
 
-	counters_add(process->host->counters, &process->counters->process);
-	munmap(process->counters, sizeof(*process->counters));
+	census_add_shared(process->host, process->host->counters, &process->shared->process);
+	munmap(process->shared, sizeof(*process->shared));
 	list_remove(&process->dirty);
 	ev_io_stop(run->loop, &process->link_watcher);
 	link_close(process->link);

@@ -7,7 +7,7 @@ struct host_qp *host_qp_create(struct process *process, enum service service)
 	struct host *host = process->host;
 
 	if ((!process->free_slot_count && process->slots_used == MAX_QPS_PER_PROCESS) ||
-	    host->qps.count > QPN_MASK / 2)
+	    host->qps.count > QPN_MASK / 4)
 		return NULL;
 
 	struct host_qp *qp = must_calloc(1, sizeof(*qp));
@@ -24,10 +24,9 @@ struct host_qp *host_qp_create(struct process *process, enum service service)
 		.peer_host = NO_HOST,
 	};
 	qp->report_index = run->statistics.qp_count++;
-	qp->released.window_bytes = nic_window_bytes(&run->fabric, host->index);
-	if (service == SERVICE_UD)
-		qp->flow = host_name_flow(host, NO_HOST);
-	nic_queue_init(&qp->queue, &qp->report.counters, relay_released);
+	nic_queue_init(&qp->queue, &run->fabric.nodes[host->index], &qp->report.counters,
+		       relay_released);
+	qp->released.window_bytes = nic_window_bytes(&qp->queue);
 	list_append(&process->qps, &qp->node);
 	must(map_put(&host->qps, qp->report.qpn, qp));
 	return qp;
@@ -52,6 +51,7 @@ struct host_qp *host_qp_peer(const struct host_qp *qp)
 
 void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_qpn)
 {
+	census_count_direct(qp);
 	qp->report.peer_host = peer ? peer->index : NO_HOST;
 	qp->report.peer_qpn = peer_qpn;
 	qp->flow = host_name_flow(qp->host, qp->report.peer_host);
@@ -62,13 +62,10 @@ void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_
 void host_qp_destroy(struct host_qp *qp)
 {
 	struct process *process = qp->process;
-	struct counters *shared = &process->counters->qps[qp->slot];
+	struct counters *shared = &process->shared->qps[qp->slot];
 
-	/* The process counts only the frames that it sent directly. */
-	if (qp->report.peer_host != NO_HOST)
-		fabric_count_direct(&qp->run->fabric, qp->report.host, qp->report.peer_host,
-				    shared);
-	counters_add(&qp->report.counters, shared);
+	census_count_direct(qp);
+	census_add_shared(qp->host, &qp->report.counters, shared);
 	*shared = (struct counters){ 0 };
 	process->free_slots[process->free_slot_count++] = qp->slot;
 
@@ -85,6 +82,7 @@ void host_qps_sweep(struct run *run)
 	list_for_each(struct host_qp, qp, &run->closing, node) {
 		if (qp->queue.frames)
 			continue;
+		nic_queue_close(&qp->queue);
 		counters_add(qp->host->counters, &qp->report.counters);
 		if (qp->report_index < MAX_QP_REPORTS)
 			run->statistics.qps[qp->report_index] = qp->report;

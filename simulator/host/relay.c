@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "simulator/host/cm/service.h"
-#include "simulator/observe/capture.h"
 #include "wire/packet/mad.h"
 
 #define HOLD_BACKLOG_BYTES    (4 * MIB)
@@ -27,6 +26,7 @@ void relay_send(struct process *process, const struct envelope *record)
 static void send_grant(struct host_qp *qp)
 {
 	qp->granted_bytes = qp->released.bytes;
+	qp->released.window_bytes = nic_window_bytes(&qp->queue);
 	relay_send(qp->process, &(struct envelope){ .type = RECORD_GRANT,
 						    .qpn = qp->report.qpn,
 						    .grant = qp->released });
@@ -79,13 +79,6 @@ void relay_flush(struct run *run)
 
 /* From a process. */
 
-static bool asks_to_rewind(const struct packet *packet)
-{
-	return packet_info(packet)->operation == OPERATION_ACK &&
-	       (packet->syndrome == NAK_SEQUENCE_ERROR ||
-		(packet->syndrome & SYNDROME_TYPE_MASK) == SYNDROME_TYPE_RNR);
-}
-
 struct frame *relay_new_frame(const struct host *source, const struct packet *packet,
 			      const uint8_t *bytes, size_t size)
 {
@@ -95,8 +88,7 @@ struct frame *relay_new_frame(const struct host *source, const struct packet *pa
 
 	frame->source = source->index;
 	frame->destination = destination ? destination->index : NO_HOST;
-	frame->dest_qpn = packet->dest_qpn;
-	frame->rewinds = asks_to_rewind(packet);
+	frame_describe(frame, packet);
 	if (!destination)
 		multicast_address(multicast_find(run, &packet->path.destination), frame);
 	return frame;
@@ -104,7 +96,6 @@ struct frame *relay_new_frame(const struct host *source, const struct packet *pa
 
 static void submit(struct process *process, const struct envelope *record)
 {
-	struct run *run = process->run;
 	struct host_qp *qp = host_qp_owned(process, record->qpn);
 	struct packet packet;
 
@@ -117,13 +108,17 @@ static void submit(struct process *process, const struct envelope *record)
 	struct frame *frame =
 		relay_new_frame(process->host, &packet, record->frame, record->frame_bytes);
 
+	/* A datagram queue pair never connects, so its first frame since a reset begins a flow. */
+	if (qp->report.service == SERVICE_UD && record->stamp.sequence == 0)
+		qp->flow = host_name_flow(qp->host, NO_HOST);
+	frame->source_qpn = record->qpn;
 	frame->flow = qp->flow;
 	frame->stamp = record->stamp;
 	if (record->stamp.kind == FRAME_REQUEST)
 		qp->requests_submitted++;
 	else
 		probe_reply_entered(qp);
-	nic_submit(&run->fabric, &qp->queue, frame, record->withdrawals);
+	nic_submit(&qp->queue, frame, record->withdrawals);
 }
 
 void relay_record(struct process *process, const struct envelope *record)
@@ -209,17 +204,36 @@ static void on_arrived(struct fabric *fabric, uint32_t host_index, const struct 
 	} else {
 		probe_frame_arrived(qp, frame);
 		if (frame->rewinds)
-			nic_withdraw(fabric, &qp->queue);
+			nic_withdraw(&qp->queue);
 		deliver(qp->process, frame, qp->queue.withdrawals);
 	}
 }
 
-static void on_sent(struct fabric *fabric, const struct frame *frame)
+static struct nic_queue *find_queue(struct fabric *fabric, uint32_t nic, uint32_t qpn)
 {
-	struct run *run = container_of(fabric, struct run, fabric);
+	struct host_qp *qp = host_qp_find(container_of(fabric, struct run, fabric), nic, qpn);
 
-	if (run->capture)
-		capture_frame(run->capture, fabric->now_ps, frame->bytes, frame->size);
+	return qp ? &qp->queue : NULL;
 }
 
-const struct fabric_ops relay_fabric_ops = { .sent = on_sent, .arrived = on_arrived };
+static void on_port_changed(struct fabric *fabric, uint32_t nic)
+{
+	struct run *run = container_of(fabric, struct run, fabric);
+	bool down = !nic_is_up(&fabric->nodes[nic]);
+
+	list_for_each(struct process, process, &run->processes, node) {
+		struct control_packet notice =
+			control_packet(down ? CONTROL_PORT_DOWN : CONTROL_PORT_UP);
+
+		if (process->host != &run->hosts[nic] || process->shared->port_down == down)
+			continue;
+		process->shared->port_down = down;
+		process_send(process, &notice);
+	}
+}
+
+const struct fabric_ops relay_fabric_ops = {
+	.arrived = on_arrived,
+	.find_queue = find_queue,
+	.port_changed = on_port_changed,
+};

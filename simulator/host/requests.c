@@ -34,6 +34,7 @@ static int hello(struct process *process, const struct control_message *request,
 	if (error)
 		return error;
 	reply->message.welcome.secret = run->secret;
+	reply->message.welcome.slowdown = run->options.topology->slowdown;
 	reply->message.welcome.process = process->id;
 	reply->message.welcome.host = host->identity;
 	return process_attach(process, host, reply->fds);

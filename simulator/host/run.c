@@ -5,7 +5,6 @@
 #include "simulator/host/cm/service.h"
 #include "simulator/host/folder.h"
 #include "simulator/must.h"
-#include "simulator/observe/capture.h"
 
 /* A slip that users should hear of, since it stretches what their programs measured. */
 #define NOTABLE_SLIP_PS (250 * PS_PER_MS)
@@ -39,34 +38,6 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
 	}
 }
 
-/* Both are opened at the start, so that a bad path costs no run. */
-static bool open_outputs(struct run *run)
-{
-	const struct run_options *options = &run->options;
-
-	if (options->stats_path && !(run->statistics_file = fopen(options->stats_path, "we"))) {
-		warn("cannot write the statistics %s", options->stats_path);
-		return false;
-	}
-	return !options->pcap_path || (run->capture = capture_open(options->pcap_path));
-}
-
-static bool close_outputs(struct run *run)
-{
-	bool whole = !run->capture || capture_close(run->capture);
-
-	if (!run->statistics_file)
-		return whole;
-
-	bool written = statistics_write(&run->statistics, &run->fabric, run->statistics_file);
-
-	if (fclose(run->statistics_file) != 0 || !written) {
-		warn("cannot write the statistics %s", run->options.stats_path);
-		return false;
-	}
-	return whole;
-}
-
 static bool start_watchers(struct run *run)
 {
 	int fd = control_listen(run->options.folder);
@@ -90,7 +61,6 @@ static void run_free(struct run *run)
 	cm_service_free(run);
 	hosts_free(run);
 	fabric_free(&run->fabric);
-	free(run->statistics.hosts);
 	free(run->statistics.qps);
 	free(run);
 }
@@ -103,31 +73,38 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	if (!options->socket_buffer)
 		run->options.socket_buffer = LINK_DEFAULT_BUFFER_BYTES;
 	run->loop = loop;
-	run->direct = topology_is_perfect(options->topology) && !options->pcap_path;
+	run->direct = topology_is_perfect(options->topology) && !options->outputs.pcap_path;
 	list_init(&run->processes);
 	list_init(&run->dirty);
 	list_init(&run->closing);
 	list_init(&run->groups);
-	run->statistics.hosts = must_calloc(options->topology->host_count, sizeof(struct counters));
 	run->statistics.qps = must_calloc(MAX_QP_REPORTS, sizeof(struct qp_report));
 	fabric_init(&run->fabric, options->topology, &relay_fabric_ops);
 	hosts_init(run);
 	cm_service_start(run);
 
-	if (open_outputs(run) && folder_populate(options->folder, options->topology) &&
-	    start_watchers(run))
+	if (outputs_open(&run->outputs, &options->outputs, &run->fabric) &&
+	    folder_populate(options->folder, options->topology) && start_watchers(run))
 		return run;
-	close_outputs(run);
+	outputs_close(&run->outputs, &run->fabric, NULL);
 	run_free(run);
 	return NULL;
+}
+
+void run_change(struct run *run, const struct change *change)
+{
+	run->direct = false;
+	list_for_each(struct process, process, &run->processes, node)
+		if (process->host)
+			process->shared->switched = true;
+	pacer_catch_up(&run->pacer);
+	fabric_change(&run->fabric, change);
 }
 
 bool run_finish(struct run *run)
 {
 	pacer_catch_up(&run->pacer);
 	run->statistics.duration_ps = run->fabric.now_ps;
-	run->statistics.max_lag_ps = run->pacer.max_lag_ps;
-	run->statistics.slip_ps = run->pacer.slip_ps;
 	if (run->pacer.slip_ps >= NOTABLE_SLIP_PS)
 		warnx("the machine was too busy to keep time: the simulated clock slipped by %.2f "
 		      "s",
@@ -137,7 +114,11 @@ bool run_finish(struct run *run)
 		process_end(process);
 	cm_service_close_channels(run);
 	fabric_settle(&run->fabric);
+	/* What a deadlock still holds in a NIC was never sent. */
+	list_for_each(struct host_qp, qp, &run->closing, node)
+		nic_queue_close(&qp->queue);
 	host_qps_sweep(run);
+	census_close(run);
 
 	if (ev_is_active(&run->listener)) {
 		ev_io_stop(run->loop, &run->listener);
@@ -146,8 +127,10 @@ bool run_finish(struct run *run)
 	ev_prepare_stop(run->loop, &run->turn);
 	pacer_stop(&run->pacer);
 
-	bool whole = close_outputs(run) && !run->failed;
+	json_t *statistics = census_statistics(run);
+	bool whole = outputs_close(&run->outputs, &run->fabric, statistics) && !run->failed;
 
+	json_decref(statistics);
 	run_free(run);
 	return whole;
 }

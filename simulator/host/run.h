@@ -8,13 +8,12 @@
 #include <ev.h>
 #include <stddef.h>
 
-#include "simulator/topology/topology.h"
+#include "simulator/observe/outputs.h"
 
 struct run_options {
 	const struct topology *topology; /* outlives the run */
 	const char *folder;		 /* exists, and is private */
-	const char *pcap_path;		 /* or NULL */
-	const char *stats_path;		 /* or NULL */
+	struct output_options outputs;
 	size_t socket_buffer; /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
 };
 

@@ -12,6 +12,7 @@ enum {
 };
 
 struct capture {
+	struct observer observer;
 	const char *path;
 	pcap_t *format;
 	pcap_dumper_t *dumper;
@@ -19,7 +20,36 @@ struct capture {
 	int error;
 };
 
-struct capture *capture_open(const char *path)
+static void capture_frame(struct capture *capture, uint64_t time_ps, const uint8_t *frame,
+			  uint32_t size)
+{
+	uint64_t ns = capture->epoch_ns + time_ps / PS_PER_NS;
+	struct pcap_pkthdr header = {
+		.ts = { (time_t)(ns / NS_PER_S), (suseconds_t)(ns % NS_PER_S) },
+		.caplen = size,
+		.len = size,
+	};
+
+	if (capture->error)
+		return;
+	pcap_dump((u_char *)capture->dumper, &header, frame);
+	if (ferror(pcap_dump_file(capture->dumper)))
+		capture->error = errno;
+}
+
+/* Each frame once, as its host sent it, and pause frames. */
+static void on_sent(struct observer *observer, const struct sighting *sighting)
+{
+	const struct frame *frame = sighting->frame;
+	uint8_t space[MAX_FRAME_BYTES];
+
+	if (frame->hops == 0)
+		capture_frame(container_of(observer, struct capture, observer),
+			      sighting->port->fabric->now_ps, frame_bytes(frame, space),
+			      frame->size);
+}
+
+struct capture *capture_open(const char *path, struct fabric *fabric)
 {
 	FILE *file = fopen(path, "we");
 	struct timespec now;
@@ -44,23 +74,9 @@ struct capture *capture_open(const char *path)
 		free(capture);
 		return NULL;
 	}
+	capture->observer = (struct observer){ .kinds = SEEN(SEEN_SENT), .see = on_sent };
+	fabric_observe(fabric, &capture->observer);
 	return capture;
-}
-
-void capture_frame(struct capture *capture, uint64_t time_ps, const uint8_t *frame, uint32_t size)
-{
-	uint64_t ns = capture->epoch_ns + time_ps / PS_PER_NS;
-	struct pcap_pkthdr header = {
-		.ts = { (time_t)(ns / NS_PER_S), (suseconds_t)(ns % NS_PER_S) },
-		.caplen = size,
-		.len = size,
-	};
-
-	if (capture->error)
-		return;
-	pcap_dump((u_char *)capture->dumper, &header, frame);
-	if (ferror(pcap_dump_file(capture->dumper)))
-		capture->error = errno;
 }
 
 bool capture_close(struct capture *capture)

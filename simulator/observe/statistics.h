@@ -1,6 +1,7 @@
 /* A run's figures as JSON. docs/statistics.md describes the format. */
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 
 #include "simulator/fabric/fabric.h"
@@ -24,14 +25,17 @@ struct qp_report {
 };
 
 struct statistics {
-	struct counters *hosts;
+	const struct counters *hosts;
 	struct qp_report *qps;
 	uint64_t qp_count; /* all that were created */
 
 	uint64_t duration_ps;
+	bool paced; /* by the wall clock, which gives the next two */
 	uint64_t max_lag_ps;
 	uint64_t slip_ps;
 };
 
+json_t *statistics_build(const struct statistics *statistics, const struct fabric *fabric);
+
 /* Returns false with errno set. */
-bool statistics_write(const struct statistics *statistics, const struct fabric *fabric, FILE *file);
+bool statistics_write(const json_t *statistics, FILE *file);

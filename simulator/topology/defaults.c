@@ -50,5 +50,5 @@ struct cm_settings default_cm_settings(void)
 
 struct flow_spec default_flow(void)
 {
-	return (struct flow_spec){ .after = NO_FLOW, .mtu = 4096, .timeout = 10 };
+	return (struct flow_spec){ .after = NO_FLOW, .mtu = 4096, .timeout = 14 };
 }

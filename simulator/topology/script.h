@@ -16,7 +16,7 @@ struct flow_spec {
 	uint32_t after;	       /* an earlier flow that must finish first, or NO_FLOW */
 	uint16_t mtu;	       /* 4096 by default */
 	uint8_t traffic_class; /* its priority is the top three bits; the ECN bits are 0 */
-	uint8_t timeout;       /* of its queue pair: 4.096 us x 2^timeout; 10 by default */
+	uint8_t timeout;       /* of its queue pair: 4.096 us x 2^timeout; 14 by default */
 };
 
 enum attempt {

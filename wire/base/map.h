@@ -28,3 +28,9 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t value)
 	x = (x ^ (x >> 27)) * UINT64_C(0x94d049bb133111eb);
 	return x ^ (x >> 31);
 }
+
+/* A hash as a chance: uniform in [0, 1). */
+static inline double hash_to_unit(uint64_t hash)
+{
+	return (double)(hash >> 11) * 0x1p-53;
+}

@@ -77,12 +77,35 @@ void timers_set(struct timers *timers, struct timer *timer, uint64_t deadline_ps
 	timers->root = meld(timers->root, timer);
 }
 
+void timers_start(struct timers *timers, struct timer *timer, uint64_t now_ps, uint64_t delay_ps)
+{
+	struct timer **lane =
+		&timers->lanes[delay_ps * UINT64_C(0x9e3779b97f4a7c15) >> (64 - TIMER_LANE_BITS)];
+	struct timer *last = *lane;
+
+	timer->deadline_ps = now_ps + delay_ps;
+	timer->order = ++timers->last_order;
+	timer->child = NULL;
+	timer->lane = lane;
+	*lane = timer;
+	/* Two delays can share a lane, which is then broken in two where they clash. */
+	if (last && last->deadline_ps <= timer->deadline_ps)
+		last->follower = timer;
+	else
+		timers->root = meld(timers->root, timer);
+}
+
 struct timer *timers_take_due(struct timers *timers, uint64_t now_ps)
 {
 	struct timer *timer = timers->root;
 
 	if (!timer || timer->deadline_ps > now_ps)
 		return NULL;
-	timers_cancel(timers, timer);
+	timers->root = meld(meld_siblings(timer->child), timer->follower);
+	if (timer->lane && *timer->lane == timer)
+		*timer->lane = NULL;
+	timer->order = 0;
+	timer->follower = NULL;
+	timer->lane = NULL;
 	return timer;
 }

@@ -14,16 +14,31 @@ struct timer {
 	struct timer *child;
 	struct timer *sibling;
 	struct timer *above; /* the parent of a first child, else the sibling before */
+
+	struct timer *follower; /* which enters the heap when this one leaves it */
+	struct timer **lane;
+};
+
+enum {
+	TIMER_LANE_BITS = 8
 };
 
 struct timers {
 	struct timer *root;
+	struct timer *lanes[1 << TIMER_LANE_BITS]; /* the last timer of each */
 	uint64_t last_order;
 };
 
 /* Sets or moves a timer. A deadline of NEVER cancels it. */
 void timers_set(struct timers *timers, struct timer *timer, uint64_t deadline_ps);
 void timers_cancel(struct timers *timers, struct timer *timer);
+
+/*
+ * Sets a timer that is not set, and that will be neither moved nor cancelled. Timers with one delay
+ * are set in the order that they fire, so they queue in a lane and only the first is in the heap. A
+ * network has few different delays, and so its size does not change what an event costs.
+ */
+void timers_start(struct timers *timers, struct timer *timer, uint64_t now_ps, uint64_t delay_ps);
 
 /* Removes and returns the earliest timer if it is due by `now_ps`, for the caller to fire. */
 struct timer *timers_take_due(struct timers *timers, uint64_t now_ps);

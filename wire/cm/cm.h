@@ -99,7 +99,6 @@ struct cm_agent {
 	const struct cm_ops *ops;
 	struct timers *timers;
 	const uint64_t *now_ps;
-	uint64_t slowdown;
 	uint64_t guid;
 	uint32_t last_id;	 /* should differ between lives of one port */
 	uint8_t packet_lifetime; /* exponents, as in the messages */

@@ -56,12 +56,9 @@ static void forget(struct map *map, const struct cm_connection *connection, uint
 
 /* Timers. */
 
-static uint64_t span_ps(const struct cm_agent *agent, uint32_t exponent)
+static uint64_t span_ps(uint32_t exponent)
 {
-	uint64_t span_ps = 4096 * PS_PER_NS << (exponent & 31);
-
-	/* A day is as good as for ever, and cannot overflow. */
-	return MIN(span_ps, 86400 * PS_PER_S / agent->slowdown) * agent->slowdown;
+	return 4096 * PS_PER_NS << (exponent & 31);
 }
 
 static uint64_t answer_wait_ps(const struct cm_connection *connection)
@@ -70,8 +67,8 @@ static uint64_t answer_wait_ps(const struct cm_connection *connection)
 	const struct cm_message *request = &connection->request;
 	bool asked_by_peer = !connection->active && request->type == CM_REQ;
 
-	return 2 * span_ps(agent, agent->packet_lifetime) +
-	       span_ps(agent, asked_by_peer ? request->local_timeout : agent->response_timeout);
+	return 2 * span_ps(agent->packet_lifetime) +
+	       span_ps(asked_by_peer ? request->local_timeout : agent->response_timeout);
 }
 
 static uint32_t retry_limit(const struct cm_connection *connection)
@@ -103,7 +100,7 @@ void connection_enter(struct cm_connection *connection, enum cm_state state)
 	if (awaits_answer(state))
 		wait_for(connection, answer_wait_ps(connection));
 	else if (state == CM_TIME_WAIT)
-		wait_for(connection, 2 * span_ps(agent, agent->packet_lifetime));
+		wait_for(connection, 2 * span_ps(agent->packet_lifetime));
 	else if (state == CM_ANSWERED)
 		wait_for(connection, answer_wait_ps(connection) * (retry_limit(connection) + 1));
 
@@ -126,8 +123,7 @@ void connection_announce(struct cm_connection *connection, enum cm_state state, 
 void connection_be_patient(struct cm_connection *connection, uint32_t service_timeout)
 {
 	connection->retries = 0;
-	wait_for(connection,
-		 answer_wait_ps(connection) + span_ps(connection->agent, service_timeout));
+	wait_for(connection, answer_wait_ps(connection) + span_ps(service_timeout));
 }
 
 static void give_up(struct cm_connection *connection)

@@ -23,6 +23,14 @@ static inline uint64_t clock_since(const struct timespec *epoch)
 	       PS_PER_NS;
 }
 
+/* A simulated time by the wall clock. One that is too far off becomes NEVER. */
+static inline uint64_t slow_down(uint64_t time_ps, uint64_t slowdown)
+{
+	uint64_t product;
+
+	return __builtin_mul_overflow(time_ps, slowdown, &product) ? NEVER : product;
+}
+
 /* Makes a timerfd readable from that time on, and not before. NEVER disarms it. */
 static inline void clock_set_timer(int timerfd, const struct timespec *epoch, uint64_t time_ps)
 {

@@ -25,7 +25,7 @@ enum {
 
 enum control_type {
 	/* Requests. */
-	CONTROL_HELLO,	    /* hello -> welcome, the link to the fabric and the counters' memfd */
+	CONTROL_HELLO,	    /* hello -> welcome, the link to the fabric and the shared page */
 	CONTROL_CREATE_QP,  /* qp.service -> qp.qpn, qp.slot, qp.window_bytes */
 	CONTROL_CONNECT_QP, /* route.qpn, route.gid, route.dest_qpn -> route.mac, route.process */
 	CONTROL_DESTROY_QP, /* qp.qpn */
@@ -41,7 +41,8 @@ enum control_type {
 	CONTROL_QP_FAILED,   /* from a process: failure */
 	CONTROL_LINK_OPENED, /* to a process: route.process, and its end of a direct link */
 	CONTROL_LINK_CLOSED, /* to a process: route.process */
-
+	CONTROL_PORT_DOWN,   /* to a process */
+	CONTROL_PORT_UP,
 	CONTROL_TYPE_COUNT,
 };
 
@@ -64,13 +65,14 @@ struct control_message {
 		} hello;
 		struct {
 			uint64_t secret;
+			uint64_t slowdown;
 			uint32_t process;
 			struct host_identity host;
 		} welcome;
 		struct {
 			uint32_t service;
 			uint32_t qpn;
-			uint32_t slot; /* in shared_counters.qps */
+			uint32_t slot; /* in shared_page.qps */
 			uint32_t window_bytes;
 		} qp;
 		struct {
@@ -96,9 +98,17 @@ struct control_packet {
 	int fds[CONTROL_MAX_FDS];
 };
 
-/* A process counts in memory that rocefab shares, so the figures outlive a SIGKILL. */
-struct shared_counters {
-	struct counters process; /* what belongs to no queue pair */
+/*
+ * Memory that a process shares with rocefab. Figures here outlive a SIGKILL, and a flag here is
+ * seen without waiting for a process that may be stopped.
+ */
+struct shared_page {
+	/* rocefab writes these. */
+	_Atomic bool switched; /* for good: no more frames may go direct */
+	_Atomic bool port_down;
+
+	/* The process writes these. */
+	_Alignas(64) struct counters process; /* what belongs to no queue pair */
 	struct counters qps[MAX_QPS_PER_PROCESS];
 };
 

@@ -40,15 +40,37 @@ struct schedule {
 	double probability; /* of acting on one that the rest allow; 1 if not given */
 };
 
+struct schedule_state {
+	uint64_t matches;
+	uint64_t actions;
+};
+
+/* Counts a match, and returns whether to act on it. `luck` is uniform in [0, 1). */
+static inline bool schedule_acts(const struct schedule *schedule, struct schedule_state *state,
+				 double luck)
+{
+	uint64_t match = ++state->matches;
+	uint64_t first = schedule->nth ? schedule->nth : MAX(schedule->every, 1);
+	uint64_t step = schedule->every ? schedule->every : !schedule->nth;
+	bool acts = (match == first || (step && match > first && (match - first) % step == 0)) &&
+		    (!schedule->times || state->actions < schedule->times) &&
+		    luck < schedule->probability;
+
+	state->actions += acts;
+	return acts;
+}
+
 /* The verbs that a fault can name, as libibverbs does without "ibv_". Each covers its _ex form. */
 #define FOR_EACH_VERB(X)                                                                           \
 	X(open_device)                                                                             \
-	X(query_device) X(query_port) X(alloc_pd) X(dealloc_pd) X(reg_mr) X(rereg_mr) X(dereg_mr)  \
-		X(alloc_mw) X(alloc_dm) X(create_ah) X(destroy_ah) X(create_comp_channel)          \
-			X(create_cq) X(resize_cq) X(destroy_cq) X(poll_cq) X(req_notify_cq)        \
-				X(create_srq) X(modify_srq) X(destroy_srq) X(post_srq_recv)        \
-					X(create_qp) X(modify_qp) X(query_qp) X(destroy_qp)        \
-						X(attach_mcast) X(post_send) X(post_recv)
+	X(query_device)                                                                            \
+	X(query_port)                                                                              \
+	X(alloc_pd) X(dealloc_pd) X(reg_mr) X(rereg_mr) X(dereg_mr) X(alloc_mw) X(alloc_dm)        \
+		X(create_ah) X(destroy_ah) X(create_comp_channel) X(create_cq) X(resize_cq)        \
+			X(destroy_cq) X(poll_cq) X(req_notify_cq) X(create_srq) X(modify_srq)      \
+				X(destroy_srq) X(post_srq_recv) X(create_qp) X(modify_qp)          \
+					X(query_qp) X(destroy_qp) X(attach_mcast) X(post_send)     \
+						X(post_recv)
 
 enum verb {
 #define NAME(verb) VERB_##verb,

@@ -307,6 +307,20 @@ size_t packet_encode(const struct packet *packet, uint8_t *frame)
 	return size;
 }
 
+void packet_set_ecn(uint8_t *frame, enum ecn ecn)
+{
+	uint8_t *header = frame + ETHERNET_BYTES;
+	uint8_t *checksum = header + offsetof(struct iphdr, check);
+
+	if (header[0] != IPV4_VERSION_AND_LENGTH) {
+		header[1] = (uint8_t)((header[1] & ~(ECN_MASK << 4)) | (int)ecn << 4);
+		return;
+	}
+	header[1] = (uint8_t)((header[1] & ~ECN_MASK) | (int)ecn);
+	checksum[0] = checksum[1] = 0;
+	put16(&checksum, ipv4_checksum(header));
+}
+
 void packet_encode_grh(const struct packet *packet, uint8_t grh[GRH_BYTES])
 {
 	uint8_t *at = grh + GRH_BYTES - ip_header_bytes(packet);

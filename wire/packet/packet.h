@@ -47,6 +47,13 @@ enum syndrome {
 	NAK_REMOTE_OPERATIONAL_ERROR = 0x63,
 };
 
+/* The low two bits of the traffic class. */
+enum ecn {
+	ECN_MASK = 3,
+	ECN_CAPABLE = 2,
+	ECN_CONGESTED = 3,
+};
+
 /* The headers before the BTH. IPv4 addresses are mapped into IPv6, as they are in GIDs. */
 struct path {
 	struct in6_addr source;
@@ -112,6 +119,9 @@ bool packet_decode(struct packet *packet, const uint8_t *frame, size_t size);
 size_t packet_payload_offset(const struct packet *packet);
 size_t packet_encode(const struct packet *packet, uint8_t *frame);
 size_t packet_frame_bytes(const struct packet *packet);
+
+/* Changes a well-formed frame as a router would. The ICRC does not cover these bits. */
+void packet_set_ecn(uint8_t *frame, enum ecn ecn);
 
 /* The 40 bytes that a UD receive starts with: the IPv6 header, or zeros and the IPv4 header. */
 void packet_encode_grh(const struct packet *packet, uint8_t grh[GRH_BYTES]);

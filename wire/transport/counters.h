@@ -29,6 +29,10 @@
 	X(duplicate_request)                                                                       \
 	X(refused_request)                                                                         \
 	X(resp_cqe_error)                                                                          \
+	/* Congestion. */                                                                          \
+	X(np_ecn_marked_roce_packets)                                                              \
+	X(np_cnp_sent)                                                                             \
+	X(rp_cnp_handled)                                                                          \
 	/* The connection manager. */                                                              \
 	X(cm_messages_sent)                                                                        \
 	X(cm_messages_repeated)                                                                    \

@@ -60,9 +60,12 @@ static void send_message(struct cm_agent *agent, const struct cm_connection *con
 	frame->flow =
 		hash_mix(connection ? connection->name : run->cm->arriving.identity, message->type);
 	frame->stamp = (struct frame_stamp){ repeat, 1, FRAME_REQUEST };
+	frame->source_qpn = CM_QPN;
+	frame->cm_type = (uint8_t)message->type;
+	frame->resent = repeat != 0;
 	manager->nic->counters->cm_messages_sent++;
 	manager->nic->counters->cm_messages_repeated += repeat != 0;
-	nic_submit(&run->fabric, &manager->queue, frame, 0);
+	nic_submit(&manager->queue, frame, 0);
 }
 
 static const struct cm_ops ops = { send_message, connect_on_request, connect_on_event };
@@ -81,7 +84,6 @@ struct cm_agent *manager_agent(struct host *nic)
 		.ops = &ops,
 		.timers = &run->fabric.timers,
 		.now_ps = &run->fabric.now_ps,
-		.slowdown = topology->slowdown,
 		.guid = nic->identity.guid,
 		.last_id = (uint32_t)hash_mix(clock_ns(CLOCK_REALTIME), nic->index),
 		.packet_lifetime = topology->cm.packet_lifetime,
@@ -89,7 +91,7 @@ struct cm_agent *manager_agent(struct host *nic)
 		.retries = topology->cm.retries,
 	};
 	cm_agent_init(&(*manager)->agent);
-	nic_queue_init(&(*manager)->queue, nic->counters, NULL);
+	nic_queue_init(&(*manager)->queue, &run->fabric.nodes[nic->index], nic->counters, NULL);
 	return &(*manager)->agent;
 }
 

@@ -20,7 +20,7 @@ static uint64_t link_frames(size_t link)
 
 Test(fabric, a_switch_stores_and_forwards_and_queues_an_incast)
 {
-	start(STAR, (struct impairments){ .rate_bps = GBPS(8), .delay_ps = 10 * PS_PER_US });
+	start(SMALL_STAR, (struct impairments){ .rate_bps = GBPS(8), .delay_ps = 10 * PS_PER_US });
 	for (uint32_t i = 0; i < 2; i++) {
 		sender_init(&senders[i], i, 2, i);
 		submit(&senders[i], FRAME_REQUEST, 0, 10);
@@ -31,12 +31,14 @@ Test(fabric, a_switch_stores_and_forwards_and_queues_an_incast)
 		cr_expect(arrivals[i].host == 2 && arrivals[i].stamp.sequence == i / 2);
 		cr_expect_eq(arrivals[i].time_ps, (22 + i) * PS_PER_US);
 	}
-	cr_expect_eq(fabric.ports[5].counters.max_queue_bytes, 10 * (uint64_t)FRAME_BYTES);
+	/* The last two arrive in the very picosecond that the port comes free, and ahead of that.
+	 */
+	cr_expect_eq(fabric.ports[5].counters.max_queue_bytes, 11 * (uint64_t)FRAME_BYTES);
 }
 
 Test(fabric, a_full_switch_drops_at_the_tail_and_recovers)
 {
-	start(STAR, (struct impairments){ 0 });
+	start(SMALL_STAR, (struct impairments){ 0 });
 	fabric.ports[5].impairments.rate_bps = GBPS(1);
 	sender_init(&senders[0], 0, 2, 1);
 	senders[0].frame_bytes = 4096;
@@ -77,14 +79,14 @@ Test(fabric, direct_frames_are_counted_where_switched_ones_would_be)
 	sender_init(&senders[0], 0, 3, 1);
 	submit(&senders[0], FRAME_REQUEST, 0, 2);
 	fabric_settle(&fabric);
-	fabric_count_direct(&fabric, 0, 3, &(struct counters){ .tx_packets = 5 });
+	fabric_count_direct(&fabric, 0, 3, 5, 0);
 	for (size_t link = 0; link < ARRAY_SIZE(expected); link++)
 		cr_expect_eq(link_frames(link), expected[link], "link %zu", link);
 }
 
 Test(fabric, a_frame_for_nobody_is_counted_with_or_without_a_switch)
 {
-	static const char *const networks[] = { CABLE, STAR };
+	static const char *const networks[] = { CABLE, SMALL_STAR };
 
 	for (size_t i = 0; i < ARRAY_SIZE(networks); i++) {
 		start(networks[i], (struct impairments){ 0 });
@@ -105,7 +107,7 @@ static void multicast(uint32_t members)
 	for (uint32_t host = 0; host < 4; host++)
 		if (members >> host & 1)
 			frame->members[frame->member_count++] = host;
-	nic_submit(&fabric, &senders[0].queue, frame, 0);
+	nic_submit(&senders[0].queue, frame, 0);
 	fabric_settle(&fabric);
 }
 
@@ -132,7 +134,7 @@ static void send_at_random(struct random *random, uint64_t sequence)
 	sender->frame_bytes = 58 + random_below(random, 4096);
 	submit(sender, random_below(random, FRAME_KIND_COUNT), sequence, 1);
 	if (random_chance(random, 2))
-		nic_withdraw(&fabric, &sender->queue);
+		nic_withdraw(&sender->queue);
 	if (random_chance(random, 10))
 		fabric_advance(&fabric, fabric.now_ps + random_below(random, 20) * PS_PER_US);
 }

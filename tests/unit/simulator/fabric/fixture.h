@@ -13,7 +13,7 @@ enum {
 	FRAME_BYTES = 976,
 };
 
-#define STAR                                                                                       \
+#define SMALL_STAR                                                                                 \
 	"hosts: [h1, h2, h3]\nswitches: [s1]\nlinks:\n"                                            \
 	"  - endpoints: [h1, s1]\n  - endpoints: [h2, s1]\n  - endpoints: [h3, s1]\n"
 
@@ -41,9 +41,12 @@ static struct arrival arrivals[MAX_ARRIVALS];
 static uint32_t arrived;
 static uint32_t departed;
 
-static inline void on_sent(struct fabric *in, const struct frame *frame)
+static inline void on_sent(struct observer *observer, const struct sighting *sighting)
 {
-	cr_assert_eq(frame->sent_ps, in->now_ps);
+	(void)observer;
+	if (sighting->frame->hops || sighting->frame->is_pause)
+		return;
+	cr_assert_eq(sighting->frame->sent_ps, fabric.now_ps);
 	departed++;
 }
 
@@ -70,7 +73,8 @@ static inline void stop(void)
 
 static inline void start_seeded(const char *text, struct impairments every_link, uint64_t seed)
 {
-	static const struct fabric_ops ops = { on_sent, on_arrived };
+	static const struct fabric_ops ops = { .arrived = on_arrived };
+	static struct observer departures = { .kinds = SEEN(SEEN_SENT), .see = on_sent };
 
 	stop();
 	topology = load(text);
@@ -78,6 +82,7 @@ static inline void start_seeded(const char *text, struct impairments every_link,
 	for (uint32_t i = 0; i < topology->link_count; i++)
 		topology->links[i].from[0] = topology->links[i].from[1] = every_link;
 	fabric_init(&fabric, topology, &ops);
+	fabric_observe(&fabric, &departures);
 	arrived = departed = 0;
 }
 
@@ -95,7 +100,7 @@ static inline void sender_init(struct sender *sender, uint32_t source, uint32_t 
 				   .destination = destination,
 				   .flow = flow,
 				   .frame_bytes = FRAME_BYTES };
-	nic_queue_init(&sender->queue, &sender->counters, on_released);
+	nic_queue_init(&sender->queue, &fabric.nodes[source], &sender->counters, on_released);
 }
 
 static inline struct frame *frame_from(const struct sender *sender, enum frame_kind kind,
@@ -115,6 +120,6 @@ static inline void submit(struct sender *sender, enum frame_kind kind, uint64_t 
 			  uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++)
-		nic_submit(&fabric, &sender->queue, frame_from(sender, kind, first + i),
+		nic_submit(&sender->queue, frame_from(sender, kind, first + i),
 			   sender->queue.withdrawals);
 }

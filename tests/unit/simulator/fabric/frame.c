@@ -22,7 +22,7 @@ Test(frame, a_frame_of_any_size_and_its_copy_keep_their_bytes_and_start_clean)
 		struct frame *copy = frame_copy(&pool, frame);
 
 		frame_free(&pool, frame);
-		cr_assert(copy->flow == size && copy->size == size && copy->stored == size);
+		cr_assert(copy->flow == size && copy->size == size);
 		cr_assert(memcmp(copy->bytes, bytes, size) == 0);
 		frame_free(&pool, copy);
 	}

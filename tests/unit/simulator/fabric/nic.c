@@ -67,9 +67,8 @@ Test(nic, withdrawn_requests_were_never_sent)
 {
 	submit(&x, FRAME_REQUEST, 0, 5);
 	fabric_advance(&fabric, PS_PER_US);
-	nic_withdraw(&fabric, &x.queue);
-	nic_submit(&fabric, &x.queue, frame_from(&x, FRAME_REQUEST, 5),
-		   0); /* before it has heard */
+	nic_withdraw(&x.queue);
+	nic_submit(&x.queue, frame_from(&x, FRAME_REQUEST, 5), 0); /* before it has heard */
 	cr_expect_eq(x.released, 6);
 	submit(&x, FRAME_REQUEST, 1, 3);
 	expect_order("x0 x1 x1 x2 x3");
@@ -82,15 +81,15 @@ Test(nic, a_withdrawal_leaves_replies_and_other_queue_pairs_alone)
 	submit(&x, FRAME_REQUEST, 0, 3);
 	submit(&x, FRAME_READ_RESPONSE, 0, 1);
 	submit(&y, FRAME_REQUEST, 0, 1);
-	nic_withdraw(&fabric, &x.queue);
-	nic_submit(&fabric, &x.queue, frame_from(&x, FRAME_ACK, 1), 0);
+	nic_withdraw(&x.queue);
+	nic_submit(&x.queue, frame_from(&x, FRAME_ACK, 1), 0);
 	expect_order("x0 x:response0 y0 x:ack1");
 }
 
 Test(nic, withdrawing_all_that_waits_leaves_the_port_idle)
 {
 	submit(&x, FRAME_REQUEST, 0, 3);
-	nic_withdraw(&fabric, &x.queue);
+	nic_withdraw(&x.queue);
 	expect_order("x0");
 }
 
@@ -99,7 +98,7 @@ Test(nic, retransmissions_are_counted_within_a_flow_and_acks_are_none)
 	struct frame *read = frame_from(&x, FRAME_REQUEST, 0);
 
 	read->stamp.psn_count = 4;
-	nic_submit(&fabric, &x.queue, read, 0);
+	nic_submit(&x.queue, read, 0);
 	submit(&x, FRAME_REQUEST, 3, 2); /* the rest of the read again, and something new */
 	submit(&x, FRAME_ACK, 0, 1);
 	submit(&x, FRAME_ACK, 0, 1);
@@ -109,12 +108,20 @@ Test(nic, retransmissions_are_counted_within_a_flow_and_acks_are_none)
 	cr_expect(x.counters.tx_packets == 6 && x.counters.retransmitted_packets == 1);
 }
 
+static uint32_t window_bytes(void)
+{
+	struct sender sender;
+
+	sender_init(&sender, 0, 1, 0);
+	return nic_window_bytes(&sender.queue);
+}
+
 Test(nic, the_window_is_a_millisecond_up_to_a_bound)
 {
 	start(CABLE, (struct impairments){ .rate_bps = GBPS(1) });
-	cr_expect_eq(nic_window_bytes(&fabric, 0), 125000);
+	cr_expect_eq(window_bytes(), 125000);
 	start(CABLE, (struct impairments){ .rate_bps = GBPS(400) });
-	cr_expect_eq(nic_window_bytes(&fabric, 0), 512 * KIB);
+	cr_expect_eq(window_bytes(), 512 * KIB);
 	start(CABLE, (struct impairments){ 0 });
-	cr_expect_eq(nic_window_bytes(&fabric, 0), 512 * KIB);
+	cr_expect_eq(window_bytes(), 512 * KIB);
 }

@@ -9,14 +9,14 @@ Test(flow_entries, one_flow)
 	struct topology *topology =
 		load(FLOW "{name: a, from: h2, to: h1, size: 50MB}\n"
 			  "- {name: b, from: h1, to: h4, size: 1KiB, start: 1ms, mtu: 1024, "
-			  "priority: 3, timeout: 14}\n"
+			  "priority: 3, timeout: 9}\n"
 			  "- {from: h3, to: h4, size: 1B, after: b, traffic_class: 106}");
 	const struct flow_spec *flows = topology->flows;
 
 	cr_assert_eq(topology->flow_count, 3);
 	cr_expect(flows[0].from == 1 && flows[0].to == 0 && flows[0].bytes == 50000000);
-	cr_expect(flows[0].after == NO_FLOW && flows[0].mtu == 4096 && flows[0].timeout == 10);
-	cr_expect(flows[1].start_ps == PS_PER_MS && flows[1].mtu == 1024 && flows[1].timeout == 14);
+	cr_expect(flows[0].after == NO_FLOW && flows[0].mtu == 4096 && flows[0].timeout == 14);
+	cr_expect(flows[1].start_ps == PS_PER_MS && flows[1].mtu == 1024 && flows[1].timeout == 9);
 	cr_expect(flows[1].traffic_class == 96 && flows[2].traffic_class == 104 &&
 		  flows[2].after == 1);
 	topology_free(topology);

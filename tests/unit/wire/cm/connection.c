@@ -82,16 +82,8 @@ Test(cm_connection, an_unanswered_dreq_disconnects_anyway)
 	cr_expect(!a.cause.type && a.connection->state == CM_TIME_WAIT);
 }
 
-Test(cm_connection, slowdown_stretches_the_timers)
-{
-	a.agent.slowdown = 10;
-	ask(CM_REQ);
-	lose_every_try(&a, CM_REQ, 10 * ANSWER_WAIT_PS);
-}
-
 Test(cm_connection, the_longest_timers_do_not_overflow)
 {
-	a.agent.slowdown = 1000000;
 	a.agent.packet_lifetime = a.agent.response_timeout = 31;
 	ask(CM_REQ);
 	cr_expect_eq(timers_next(&timers), UINT64_C(3) * 86400 * PS_PER_S);

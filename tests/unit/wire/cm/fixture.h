@@ -89,7 +89,6 @@ static inline void start_side(struct side *side, uint8_t own, uint8_t other)
 		.agent = { .ops = &ops,
 			   .timers = &timers,
 			   .now_ps = &now_ps,
-			   .slowdown = 1,
 			   .guid = own,
 			   .last_id = own * 1000U,
 			   .packet_lifetime = LIFETIME,

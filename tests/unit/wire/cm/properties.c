@@ -261,7 +261,6 @@ static void play(uint64_t seed)
 		world.agents[side] = (struct cm_agent){ .ops = &ops,
 							.timers = &timers,
 							.now_ps = &now_ps,
-							.slowdown = 1,
 							.packet_lifetime = LIFETIME,
 							.response_timeout = RESPONSE_TIMEOUT,
 							.retries = RETRIES };

@@ -1,0 +1,43 @@
+#include "simulator/cli/recording.h"
+
+#include <err.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool same_file(const char *path, const char *other_path)
+{
+	struct stat file;
+	struct stat other;
+
+	if (!path || !other_path)
+		return false;
+	if (stat(path, &file) != 0 || stat(other_path, &other) != 0)
+		return strcmp(path, other_path) == 0;
+	return S_ISREG(file.st_mode) && file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+}
+
+static bool files_are_distinct(const struct arguments *arguments)
+{
+	static const enum option_id files[] = { OPTION_TOPOLOGY, OPTION_FLOWS, OPTION_PCAP,
+						OPTION_STATS };
+
+	for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
+		for (size_t j = 0; j < i; j++) {
+			if (!same_file(arguments->options[files[i]], arguments->options[files[j]]))
+				continue;
+			warnx("--%s would overwrite the file of --%s", option_specs[files[i]].name,
+			      option_specs[files[j]].name);
+			return false;
+		}
+	}
+	return true;
+}
+
+bool recording_from_options(struct output_options *options, const struct arguments *arguments)
+{
+	*options = (struct output_options){
+		.pcap_path = arguments->options[OPTION_PCAP],
+		.stats_path = arguments->options[OPTION_STATS],
+	};
+	return files_are_distinct(arguments);
+}

@@ -1,0 +1,138 @@
+/* rocefab sim: the topology's flows alone, as fast as the machine can compute them. */
+#include <err.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "simulator/cli/network.h"
+#include "simulator/cli/recording.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/fabric/flows.h"
+#include "simulator/must.h"
+#include "simulator/observe/flow_summary.h"
+#include "simulator/topology/units.h"
+#include "wire/link/clock.h"
+
+#define REDRAW_NS UINT64_C(100000000)
+
+enum {
+	EVENTS_PER_LOOK = 1000, /* at the clock and for signals */
+	BAR_WIDTH = 30,
+};
+
+static volatile sig_atomic_t interruption;
+
+static void on_signal(int number)
+{
+	interruption = number;
+}
+
+static void draw_progress(const struct fabric *fabric)
+{
+	static const char bar[] = "##############################";
+	const struct flows_progress *progress = flows_progress(fabric);
+	double done = (double)progress->delivered_bytes / (double)MAX(progress->total_bytes, 1);
+
+	fprintf(stderr, "\r[%-*.*s] %3.0f%%  %u of %u flows  %.3f ms\033[K", BAR_WIDTH,
+		(int)(done * BAR_WIDTH), bar, 100 * done, progress->finished,
+		fabric->topology->flow_count, (double)fabric->now_ps / (double)PS_PER_MS);
+}
+
+static void simulate(struct fabric *fabric)
+{
+	uint64_t redraw_ns =
+		isatty(STDERR_FILENO) ? clock_ns(CLOCK_MONOTONIC) + REDRAW_NS : UINT64_MAX;
+	bool drawn = false;
+
+	fabric_start(fabric);
+	while (!interruption && fabric_run_flows(fabric, EVENTS_PER_LOOK)) {
+		if (redraw_ns != UINT64_MAX && clock_ns(CLOCK_MONOTONIC) >= redraw_ns) {
+			draw_progress(fabric);
+			drawn = true;
+			redraw_ns = clock_ns(CLOCK_MONOTONIC) + REDRAW_NS;
+		}
+	}
+	if (drawn)
+		fputs("\r\033[K", stderr);
+}
+
+static void explain_stall(const struct fabric *fabric)
+{
+	const char *why = fabric->deadlock_count
+				  ? "the fabric is deadlocked, and no watchdog clears it"
+				  : "frames were lost, and no ACK timer will resend them";
+
+	warnx("stopped after %s, since no flow can make progress: %s",
+	      format_time(fabric->now_ps).text, why);
+}
+
+static int run_flows(struct fabric *fabric, const struct arguments *arguments)
+{
+	struct output_options options;
+	struct outputs outputs;
+
+	if (!recording_from_options(&options, arguments))
+		return EXIT_BAD_FILE;
+	if (!outputs_open(&outputs, &options, fabric)) {
+		outputs_close(&outputs, fabric, NULL);
+		return EXIT_OWN_FAILURE;
+	}
+	simulate(fabric);
+	if (!interruption && !flows_are_over(fabric))
+		explain_stall(fabric);
+
+	struct statistics statistics = { .hosts = fabric->hosts, .duration_ps = fabric->now_ps };
+
+	if (!interruption)
+		fabric_settle(fabric);
+
+	json_t *json = statistics_build(&statistics, fabric);
+	bool whole = outputs_close(&outputs, fabric, json);
+
+	flow_summary_print(json, stdout);
+	json_decref(json);
+	if (interruption)
+		return EXIT_SIGNAL_BASE + interruption;
+	return whole ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
+}
+
+static int sim_main(const struct arguments *arguments)
+{
+	static const struct fabric_ops no_programs = { 0 };
+	struct topology *topology = network_from_options(arguments);
+
+	if (!topology)
+		return EXIT_BAD_FILE;
+	if (!topology->flow_count) {
+		warnx("there is nothing to simulate: give a topology with 'flows', or --flows "
+		      "FILE");
+		topology_free(topology);
+		return EXIT_BAD_FILE;
+	}
+
+	struct fabric *fabric = must_calloc(1, sizeof(*fabric));
+
+	signal(SIGINT, on_signal);
+	signal(SIGTERM, on_signal);
+	signal(SIGPIPE, SIG_IGN);
+	fabric_init(fabric, topology, &no_programs);
+
+	int status = run_flows(fabric, arguments);
+
+	fabric_free(fabric);
+	free(fabric);
+	topology_free(topology);
+	return status;
+}
+
+const struct subcommand subcommand_sim = {
+	.name = "sim",
+	.summary = "run a topology's flows alone, in virtual time",
+	.details = "Runs the topology's flows with no real program, as fast as it can, and prints\n"
+		   "their completion times. The same file and seed always give the same result.\n"
+		   "A flow that fails or stalls is a result too: the exit status is still 0.",
+	.example = "rocefab sim -t topologies/incast.yaml --stats stats.json",
+	.syntax = { .option_groups = OPTIONS_NETWORK | OPTIONS_OUTPUT, .operands = "" },
+	.usage_status = EXIT_BAD_FILE,
+	.main = sim_main,
+};

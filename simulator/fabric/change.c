@@ -1,0 +1,139 @@
+/* Links and hosts that go down, come up or change: on a live command, or when the script says. */
+#include "simulator/fabric/internal.h"
+#include "simulator/must.h"
+
+struct cue {
+	struct timer timer;
+	struct fabric *fabric;
+	const struct change *change;
+};
+
+struct script {
+	uint32_t count;
+	struct cue cues[];
+};
+
+static void tell_owner(const struct port *port)
+{
+	struct fabric *fabric = port->fabric;
+
+	if (port->node->is_nic && fabric->ops->port_changed)
+		fabric->ops->port_changed(fabric, node_index(fabric, port->node));
+}
+
+/* Frames on the cable are lost with it, and so are those that a switch had queued for it. */
+static void set_link_state(struct port *near, bool down)
+{
+	struct port *ends[] = { near, near->far };
+
+	if (near->down == down)
+		return;
+	routes_forget(near->fabric);
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		ends[i]->down = down;
+		ends[i]->link_life++;
+		cable_configure(ends[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		if (down && !ends[i]->node->is_nic)
+			switch_flush(ends[i], ALL_PRIORITIES, DROP_LINK_DOWN);
+		pause_reset(ends[i]);
+		tell_owner(ends[i]);
+	}
+}
+
+static void change_link(struct port *from_a, const struct change *change)
+{
+	if (change->kind == CHANGE_LINK_SETTINGS) {
+		change_apply(change, 0, &from_a->impairments);
+		change_apply(change, 1, &from_a->far->impairments);
+		cable_configure(from_a);
+		cable_configure(from_a->far);
+	} else {
+		set_link_state(from_a, change->kind == CHANGE_LINK_DOWN);
+	}
+	sight(SEEN_CHANGE, from_a, NULL);
+}
+
+/* The far end of its link notices nothing: a dead host is just silent. */
+static void change_nic(struct node *nic, const struct change *change)
+{
+	struct port *port = nic->ports[0];
+	bool down = change->kind == CHANGE_HOST_DOWN;
+
+	if (change->kind == CHANGE_PAUSE) {
+		pause_force(port, change->duration_ps);
+	} else if (nic->down != down) {
+		nic->down = down;
+		cable_configure(port);
+		pause_reset(port);
+		tell_owner(port);
+	}
+	sight(SEEN_CHANGE, port, NULL);
+}
+
+/* A switch, or a NIC's host. */
+static uint32_t owner_of(const struct fabric *fabric, const struct node *node)
+{
+	return node->is_nic ? node->model->host : node_index(fabric, node);
+}
+
+void fabric_change(struct fabric *fabric, const struct change *change)
+{
+	bool of_link = change->kind <= CHANGE_LINK_SETTINGS;
+
+	fabric->moved_ps = fabric->now_ps;
+	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++) {
+		struct port *port = &fabric->ports[i];
+
+		if (owner_of(fabric, port->node) != change->a)
+			continue;
+		if (!of_link)
+			change_nic(port->node, change);
+		else if (owner_of(fabric, port->far->node) == change->b)
+			change_link(port, change);
+	}
+}
+
+static void on_cue(struct timer *timer)
+{
+	struct cue *cue = container_of(timer, struct cue, timer);
+
+	cue->fabric->under_way--;
+	fabric_change(cue->fabric, cue->change);
+}
+
+/* What is due at once happens before the first frame leaves. */
+void script_start(struct fabric *fabric)
+{
+	const struct topology *topology = fabric->topology;
+
+	fabric->script =
+		must_calloc(1, sizeof(struct script) + topology->event_count * sizeof(struct cue));
+	fabric->script->count = topology->event_count;
+	for (uint32_t i = 0; i < topology->event_count; i++) {
+		const struct scripted_event *event = &topology->events[i];
+		struct cue *cue = &fabric->script->cues[i];
+
+		*cue = (struct cue){ .timer.fire = on_cue,
+				     .fabric = fabric,
+				     .change = &event->change };
+		fabric->under_way++;
+		if (event->at_ps)
+			timers_set(&fabric->timers, &cue->timer, fabric->start_ps + event->at_ps);
+		else
+			on_cue(&cue->timer);
+	}
+}
+
+void script_stop(struct fabric *fabric)
+{
+	for (uint32_t i = 0; fabric->script && i < fabric->script->count; i++) {
+		struct timer *timer = &fabric->script->cues[i].timer;
+
+		fabric->under_way -= timer_deadline(timer) != NEVER;
+		timers_cancel(&fabric->timers, timer);
+	}
+	free(fabric->script);
+	fabric->script = NULL;
+}
