@@ -86,7 +86,7 @@ Test(cm_connection, the_longest_timers_do_not_overflow)
 {
 	a.agent.packet_lifetime = a.agent.response_timeout = 31;
 	ask(CM_REQ);
-	cr_expect_eq(timers_next(&timers), UINT64_C(3) * 86400 * PS_PER_S);
+	cr_expect_eq(timers_next(&timers), 3 * SPAN_PS(31));
 }
 
 Test(cm_connection, a_step_out_of_turn_is_refused_and_sends_nothing)
