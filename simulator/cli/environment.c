@@ -23,6 +23,17 @@
 /* Room for a folder's path and one of our own names in it. */
 #define PATH_SIZE (PATH_MAX + 64)
 
+const char *const environment_variables[] = {
+	FOLDER_VARIABLE,
+	HOST_VARIABLE,
+	ADDRESS_VARIABLE,
+	"LD_PRELOAD",
+	"PATH",
+	"OMPI_MCA_plm_rsh_agent",
+	"OMPI_MCA_hwloc_base_binding_policy",
+	NULL,
+};
+
 static bool find_program(char program[static PATH_MAX])
 {
 	if (realpath("/proc/self/exe", program))

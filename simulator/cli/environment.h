@@ -19,3 +19,6 @@ bool environment_prepare(const char *folder);
 
 /* Sets the calling process's variables. What PATH and LD_PRELOAD held stays, after ours. */
 bool environment_enter(const struct placement *place);
+
+/* The names of those variables. It ends with NULL. */
+extern const char *const environment_variables[];

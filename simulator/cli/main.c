@@ -10,8 +10,9 @@
 #define VERSION "0.1.0"
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run,  &subcommand_pair, &subcommand_exec,  &subcommand_ssh,
-	&subcommand_wait, &subcommand_sim,  &subcommand_check,
+	&subcommand_run,   &subcommand_pair,  &subcommand_exec, &subcommand_ssh,   &subcommand_wait,
+	&subcommand_up,	   &subcommand_env,   &subcommand_down, &subcommand_link,  &subcommand_host,
+	&subcommand_pause, &subcommand_stats, &subcommand_sim,	&subcommand_check,
 };
 
 static void print_overview(FILE *stream)
@@ -101,7 +102,7 @@ int main(int argc, char **argv)
 
 	int status = dispatch(argc - 1, argv + 1);
 
-	if (fflush(stdout) != 0) {
+	if (fflush(stdout) != 0 || ferror(stdout)) {
 		warn("standard output");
 		return EXIT_OWN_FAILURE;
 	}

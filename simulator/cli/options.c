@@ -34,6 +34,9 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 			  .group = OPTIONS_OUTPUT },
 	[OPTION_STATS] = { "stats", "FILE", "write the statistics, as JSON",
 			   .group = OPTIONS_OUTPUT },
+	[OPTION_EXPECT] = { "expect", "CLAIM",
+			    "fail unless it holds at the end: 'totals.drops == 0'",
+			    .group = OPTIONS_OUTPUT | OPTIONS_DOWN },
 	[OPTION_LINK] = { "link", "KIND", "what carries frames between processes: udp",
 			  .group = OPTIONS_LIVE },
 	[OPTION_SOCKET_BUFFER] = { "socket-buffer", "SIZE",
@@ -45,6 +48,18 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 			     .group = OPTIONS_WAIT },
 	[OPTION_DOT] = { "dot", NULL, "print a Graphviz graph instead of the summary",
 			 .group = OPTIONS_CHECK },
+	[OPTION_NAME] = { "name", "NAME", "a fabric of 'up' (default: the working folder's)",
+			  .group = OPTIONS_NAME },
+	[OPTION_JSON] = { "json", NULL, "print all the statistics, as JSON",
+			  .group = OPTIONS_STATS },
+	[OPTION_WATCH] = { "watch", NULL, "keep showing them, with rates, until the fabric ends",
+			   .group = OPTIONS_STATS },
+	[OPTION_SEEDS] = { "seeds", "A..B", "the seeds to try: 1..100", .group = OPTIONS_SWEEP },
+	[OPTION_RUN_TIMEOUT] = { "timeout", "TIME",
+				 "a run that lasts longer has failed (default: 60s)",
+				 .group = OPTIONS_SWEEP },
+	[OPTION_RERUNS] = { "reruns", "N", "how often to try a failing seed again (default: 3)",
+			    .group = OPTIONS_SWEEP },
 	[OPTION_HELP] = { "help", NULL, "show this help", .letter = 'h' },
 };
 
@@ -132,6 +147,17 @@ static const char *next_option(char **argv)
 	return *word ? *word : "";
 }
 
+static bool record(struct arguments *arguments, enum option_id id, const char *value)
+{
+	if (arguments->given_count == MAX_GIVEN_OPTIONS) {
+		warnx("past the limit of %d options", MAX_GIVEN_OPTIONS);
+		return false;
+	}
+	arguments->options[id] = value;
+	arguments->given[arguments->given_count++] = (struct given_option){ id, value };
+	return true;
+}
+
 static bool parse_options(struct arguments *arguments, const struct syntax *syntax, int argc,
 			  char **argv)
 {
@@ -165,7 +191,8 @@ static bool parse_options(struct arguments *arguments, const struct syntax *synt
 			warnx("--%s needs a value: %s", spec->name, spec->value_name);
 			return false;
 		}
-		arguments->options[id] = spec->value_name ? optarg : "true";
+		if (!record(arguments, id, spec->value_name ? optarg : "true"))
+			return false;
 	}
 }
 
@@ -186,6 +213,8 @@ bool arguments_parse(struct arguments *arguments, const struct syntax *syntax, i
 
 	char **rest = arguments->operands + syntax->operand_count;
 
+	for (int i = 0; i < syntax->optional_count && *rest; i++)
+		rest++;
 	if (!syntax->takes_command) {
 		if (*rest)
 			warnx("too many arguments, from '%s' on", *rest);

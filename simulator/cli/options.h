@@ -1,6 +1,6 @@
 /*
  * Every option of every subcommand, in one table. Values stay text here; whoever uses one parses
- * it. Of a repeated option the last counts.
+ * it. Of a repeated option the last counts, unless its user reads them all from `given`.
  */
 #pragma once
 
@@ -21,11 +21,18 @@ enum option_id {
 	OPTION_SLOWDOWN,
 	OPTION_PCAP,
 	OPTION_STATS,
+	OPTION_EXPECT,
 	OPTION_LINK,
 	OPTION_SOCKET_BUFFER,
 	OPTION_HOST,
 	OPTION_TIMEOUT,
 	OPTION_DOT,
+	OPTION_NAME,
+	OPTION_JSON,
+	OPTION_WATCH,
+	OPTION_SEEDS,
+	OPTION_RUN_TIMEOUT,
+	OPTION_RERUNS,
 	OPTION_HELP,
 	OPTION_COUNT
 };
@@ -38,6 +45,10 @@ enum option_group {
 	OPTIONS_RUN = 1 << 3,
 	OPTIONS_WAIT = 1 << 4,
 	OPTIONS_CHECK = 1 << 5,
+	OPTIONS_DOWN = 1 << 6,
+	OPTIONS_NAME = 1 << 7, /* which fabric of `up` is meant */
+	OPTIONS_STATS = 1 << 8,
+	OPTIONS_SWEEP = 1 << 9,
 };
 
 struct option_spec {
@@ -55,13 +66,25 @@ struct syntax {
 	unsigned option_groups;
 	const char *operands; /* as the usage line shows them */
 	int operand_count;    /* not counting a command */
+	int optional_count;   /* of further operands */
 	bool takes_command;   /* [--] COMMAND... comes last, and its options are its own */
 };
 
+enum {
+	MAX_GIVEN_OPTIONS = 1000
+};
+
+struct given_option {
+	enum option_id id;
+	const char *value;
+};
+
 struct arguments {
-	const char *options[OPTION_COUNT]; /* NULL if not given; "true" for a flag */
-	char **operands;
-	char **command; /* ends with NULL */
+	const char *options[OPTION_COUNT];	      /* NULL if not given; "true" for a flag */
+	struct given_option given[MAX_GIVEN_OPTIONS]; /* all, in their order */
+	int given_count;
+	char **operands; /* ends with NULL, if there is no command */
+	char **command;	 /* ends with NULL */
 };
 
 /* argv[0] is the subcommand's name. A mistake is explained on standard error. */

@@ -3,30 +3,22 @@
 
 #include <arpa/inet.h>
 #include <err.h>
-#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
-#include "simulator/cli/environment.h"
 #include "simulator/cli/network.h"
+#include "simulator/cli/site.h"
 
 static FILE *open_table(const char *folder)
 {
 	char path[PATH_MAX];
 
-	if (!folder) {
-		warnx("this works only inside a run, such as that of 'rocefab run -- sh'");
-		return NULL;
-	}
 	snprintf(path, sizeof(path), "%s/" HOST_TABLE_FILE, folder);
 
 	FILE *table = fopen(path, "re");
 
-	if (!table && errno == ENOENT)
-		warnx("the run has ended: %s is gone", folder);
-	else if (!table)
+	if (!table)
 		warn("%s", path);
 	return table;
 }
@@ -40,20 +32,22 @@ static bool answers_to(const struct host_record *record, const char *typed)
 	return strcasecmp(typed, record->name) == 0;
 }
 
-bool roster_find(struct roster_entry *entry, const char *typed)
+bool roster_find_in(const char *folder, struct roster_entry *entry, const char *typed)
 {
 	struct suggestion suggestion = { .typed = typed };
 	struct host_record nearest;
 	bool found = false;
 
-	entry->folder = getenv(FOLDER_VARIABLE);
+	entry->folder = folder;
 
 	FILE *table = open_table(entry->folder);
 
 	if (!table)
 		return false;
-	while (!found && fread(&entry->host, sizeof(entry->host), 1, table) == 1) {
-		found = answers_to(&entry->host, typed);
+	while (fread(&entry->host, sizeof(entry->host), 1, table) == 1) {
+		found = !typed || answers_to(&entry->host, typed);
+		if (found)
+			break;
 		suggest(&suggestion, entry->host.name);
 		if (suggestion.nearest == entry->host.name) {
 			nearest = entry->host;
@@ -64,4 +58,11 @@ bool roster_find(struct roster_entry *entry, const char *typed)
 	if (!found)
 		network_refuse_host(&suggestion);
 	return found;
+}
+
+bool roster_find(struct roster_entry *entry, const char *typed)
+{
+	const char *folder = site_find(NULL, SITE_ANY);
+
+	return folder && roster_find_in(folder, entry, typed);
 }

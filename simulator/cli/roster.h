@@ -12,3 +12,6 @@ struct roster_entry {
 
 /* Finds a host by its IPv4 address, or by its name in any letter case. A failure is explained. */
 bool roster_find(struct roster_entry *entry, const char *typed);
+
+/* The same among the hosts of the fabric in `folder`. If `typed` is NULL, the first. */
+bool roster_find_in(const char *folder, struct roster_entry *entry, const char *typed);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "simulator/cli/expect.h"
 #include "simulator/cli/network.h"
 #include "simulator/cli/recording.h"
 #include "simulator/cli/subcommand.h"
@@ -71,7 +72,8 @@ static int run_flows(struct fabric *fabric, const struct arguments *arguments)
 	struct output_options options;
 	struct outputs outputs;
 
-	if (!recording_from_options(&options, arguments))
+	if (!recording_from_options(&options, arguments) ||
+	    !expect_vet_topology(arguments, fabric->topology, false))
 		return EXIT_BAD_FILE;
 	if (!outputs_open(&outputs, &options, fabric)) {
 		outputs_close(&outputs, fabric, NULL);
@@ -90,10 +92,14 @@ static int run_flows(struct fabric *fabric, const struct arguments *arguments)
 	bool whole = outputs_close(&outputs, fabric, json);
 
 	flow_summary_print(json, stdout);
+	fflush(stdout);
+
+	int verdict = expect_judge(arguments, json);
+
 	json_decref(json);
 	if (interruption)
 		return EXIT_SIGNAL_BASE + interruption;
-	return whole ? EXIT_SUCCESS : EXIT_OWN_FAILURE;
+	return whole ? verdict : EXIT_OWN_FAILURE;
 }
 
 static int sim_main(const struct arguments *arguments)

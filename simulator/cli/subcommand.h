@@ -5,6 +5,7 @@
 
 /* As env(1) and timeout(1) have them, clear of the statuses that programs commonly use. */
 enum exit_status {
+	EXIT_UNMET = 1, /* an expectation, a seed or a check failed */
 	EXIT_BAD_FILE = 2,
 	EXIT_TIMED_OUT = 124,
 	EXIT_OWN_FAILURE = 125,
@@ -15,7 +16,7 @@ enum exit_status {
 
 struct subcommand {
 	const char *name;
-	const char *summary; /* one line */
+	const char *summary; /* one line; NULL for one that only rocefab itself runs */
 	const char *details; /* a paragraph, for --help */
 	const char *example;
 	struct syntax syntax;
@@ -30,3 +31,10 @@ extern const struct subcommand subcommand_ssh;
 extern const struct subcommand subcommand_wait;
 extern const struct subcommand subcommand_sim;
 extern const struct subcommand subcommand_check;
+extern const struct subcommand subcommand_up;
+extern const struct subcommand subcommand_env;
+extern const struct subcommand subcommand_down;
+extern const struct subcommand subcommand_link;
+extern const struct subcommand subcommand_host;
+extern const struct subcommand subcommand_pause;
+extern const struct subcommand subcommand_stats;

@@ -3,16 +3,16 @@
  * exit. They are read from a signalfd, since ev_signal does not tell who sent one.
  */
 #include "simulator/cli/supervisor.h"
-#include "simulator/cli/recording.h"
 
 #include <err.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "simulator/cli/expect.h"
+#include "simulator/cli/recording.h"
+#include "simulator/cli/site.h"
 #include "simulator/cli/subcommand.h"
 #include "simulator/topology/units.h"
 #include "wire/base/base.h"
@@ -94,49 +94,23 @@ static void stop_loop(struct supervisor *supervisor)
 	close(supervisor->signals.fd);
 }
 
-/* The path is absolute, so that programs may change their working folder. */
-static bool make_folder(char folder[static PATH_MAX])
+static bool start(struct supervisor *supervisor, const struct topology *topology,
+		  const struct arguments *arguments, bool lasting)
 {
-	const char *parent = getenv("TMPDIR");
-	char absolute[PATH_MAX];
+	struct run_options options = { .topology = topology,
+				       .folder = supervisor->folder,
+				       .lasting = lasting };
 
-	if (!parent || !*parent)
-		parent = P_tmpdir;
-	if (realpath(parent, absolute) &&
-	    snprintf(folder, PATH_MAX, "%s/rocefab-XXXXXX", absolute) < PATH_MAX && mkdtemp(folder))
-		return true;
-	warn("cannot make the run's folder in %s (TMPDIR)", parent);
-	return false;
-}
-
-static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *position)
-{
-	(void)file, (void)kind, (void)position;
-	if (remove(path) != 0)
-		warn("cannot remove %s", path);
-	return 0;
-}
-
-static void remove_folder(const char *folder)
-{
-	const int open_folders = 16;
-
-	nftw(folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
-}
-
-bool supervisor_start(struct supervisor *supervisor, const struct topology *topology,
-		      const struct arguments *arguments)
-{
-	struct run_options options = { .topology = topology, .folder = supervisor->folder };
-
-	*supervisor = (struct supervisor){ 0 };
-	if (!read_run_options(&options, arguments))
+	*supervisor = (struct supervisor){ .arguments = arguments };
+	if (!read_run_options(&options, arguments) ||
+	    !expect_vet_topology(arguments, topology, true))
 		return false;
 	if (!inheritance_save(&supervisor->inheritance) || !start_loop(supervisor))
 		goto free_inheritance;
 	if (!reaper_start(&supervisor->reaper))
 		goto stop_loop;
-	if (!make_folder(supervisor->folder))
+	if (!(lasting ? site_claim(supervisor->folder, arguments->options[OPTION_NAME])
+		      : site_make(supervisor->folder)))
 		goto finish_reaper;
 	if (!environment_prepare(supervisor->folder))
 		goto remove_folder;
@@ -145,7 +119,7 @@ bool supervisor_start(struct supervisor *supervisor, const struct topology *topo
 		return true;
 
 remove_folder:
-	remove_folder(supervisor->folder);
+	site_remove(supervisor->folder);
 finish_reaper:
 	reaper_finish(&supervisor->reaper, supervisor->loop);
 stop_loop:
@@ -155,16 +129,40 @@ free_inheritance:
 	return false;
 }
 
+bool supervisor_start(struct supervisor *supervisor, const struct topology *topology,
+		      const struct arguments *arguments)
+{
+	return start(supervisor, topology, arguments, false);
+}
+
+bool supervisor_start_lasting(struct supervisor *supervisor, const struct topology *topology,
+			      const struct arguments *arguments)
+{
+	return start(supervisor, topology, arguments, true);
+}
+
 int supervisor_finish(struct supervisor *supervisor, int status)
+{
+	json_t *statistics;
+
+	status = supervisor_finish_with(supervisor, status, &statistics);
+	json_decref(statistics);
+	return status;
+}
+
+int supervisor_finish_with(struct supervisor *supervisor, int status, json_t **statistics)
 {
 	reaper_finish(&supervisor->reaper, supervisor->loop);
 
-	bool whole = run_finish(supervisor->run);
+	bool whole = run_finish(supervisor->run, statistics);
+	int verdict = expect_judge(supervisor->arguments, *statistics);
 
-	remove_folder(supervisor->folder);
+	site_remove(supervisor->folder);
 	stop_loop(supervisor);
 	inheritance_free(&supervisor->inheritance);
-	return whole || status != EXIT_SUCCESS ? status : EXIT_OWN_FAILURE;
+	if (status != EXIT_SUCCESS)
+		return status;
+	return whole ? verdict : EXIT_OWN_FAILURE;
 }
 
 bool supervisor_launch(struct supervisor *supervisor, struct program *program,

@@ -1,7 +1,7 @@
 /*
- * What `run` and `pair` share: a live fabric, its folder, and the duty to leave nothing behind.
- * A subcommand reads as a plain sequence of steps. Whenever it must wait it calls supervisor_turn,
- * so the fabric never stands still.
+ * What `run`, `pair` and `up` share: a live fabric, its folder, and the duty to leave nothing
+ * behind. A subcommand reads as a plain sequence of steps. Whenever it must wait it calls
+ * supervisor_turn, so the fabric never stands still.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct caught_signal {
 };
 
 struct supervisor {
+	const struct arguments *arguments;
 	struct ev_loop *loop;
 	char folder[PATH_MAX];
 	struct inheritance inheritance;
@@ -33,11 +34,18 @@ struct supervisor {
 bool supervisor_start(struct supervisor *supervisor, const struct topology *topology,
 		      const struct arguments *arguments);
 
+/* The same for `up`: other commands can find this fabric, and `down` can ask it to end. */
+bool supervisor_start_lasting(struct supervisor *supervisor, const struct topology *topology,
+			      const struct arguments *arguments);
+
 /*
  * Ends every process that is left, completes the output files and removes the folder. Returns
- * `status`, unless that is success and the output is not whole.
+ * `status`, unless that is success and the output is not whole or an --expect is unmet.
  */
 int supervisor_finish(struct supervisor *supervisor, int status);
+
+/* The same, and the caller gets a reference to the final statistics. */
+int supervisor_finish_with(struct supervisor *supervisor, int status, json_t **statistics);
 
 /* Starts `program` on `host`. */
 bool supervisor_launch(struct supervisor *supervisor, struct program *program,

@@ -10,6 +10,7 @@
  *     probe.c       whether an expired ACK timer means a fault or a slow machine
  *     multicast.c   groups and their members
  *     census.c      the statistics, at any moment
+ *     live.c        what the command line asks of a running fabric
  *     cm/           rdma_cm
  */
 #pragma once
@@ -110,6 +111,7 @@ struct run {
 	uint64_t secret;
 	bool direct; /* whether frames may bypass the fabric */
 	bool failed;
+	bool dismissed;
 
 	struct fabric fabric;
 	struct pacer pacer;
@@ -139,6 +141,9 @@ void census_close(struct run *run);
 struct counters *census_hosts(struct run *run); /* one for each host, for the caller to free */
 json_t *census_statistics(struct run *run);
 
+/* live.c */
+int live_serve(struct run *run, const struct control_packet *request, struct control_packet *reply);
+
 /* hosts.c */
 void hosts_init(struct run *run);
 void hosts_free(struct run *run);
@@ -159,7 +164,7 @@ void process_end(struct process *process);
 /* requests.c */
 int requests_find_host(const struct run *run, const struct control_message *hello,
 		       struct host **host);
-void requests_serve(struct process *process, const struct control_message *request);
+void requests_serve(struct process *process, const struct control_packet *packet);
 
 /* queue_pair.c */
 struct host_qp *host_qp_create(struct process *process, enum service service);

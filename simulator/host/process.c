@@ -105,10 +105,10 @@ static int serve_control(struct process *process)
 	int error;
 
 	while (!(error = control_receive(process->control.fd, &packet, MSG_DONTWAIT))) {
-		control_close_fds(&packet);
 		/* Frames that it sent before the request come before the request. */
 		process_drain(process);
-		requests_serve(process, &packet.message);
+		requests_serve(process, &packet);
+		control_close_fds(&packet);
 	}
 	return error;
 }

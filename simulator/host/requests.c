@@ -121,7 +121,7 @@ static void note_failure(const struct process *process, const struct control_mes
 			(struct failure){ notice->failure.cause, notice->failure.fault };
 }
 
-void requests_serve(struct process *process, const struct control_message *request)
+void requests_serve(struct process *process, const struct control_packet *packet)
 {
 	static handler *const handlers[CONTROL_TYPE_COUNT] = {
 		[CONTROL_HELLO] = hello,
@@ -134,6 +134,7 @@ void requests_serve(struct process *process, const struct control_message *reque
 		[CONTROL_CM_OPEN] = cm_serve_open,
 		[CONTROL_CM_COMMAND] = cm_serve_command,
 	};
+	const struct control_message *request = &packet->message;
 	struct control_packet reply = control_packet(request->type);
 	handler *handle = handlers[request->type];
 	bool before_hello = request->type == CONTROL_HELLO || request->type == CONTROL_CM_OPEN ||
@@ -144,6 +145,9 @@ void requests_serve(struct process *process, const struct control_message *reque
 		note_failure(process, request);
 		return;
 	}
-	reply.message.error = handle && in_turn ? handle(process, request, &reply) : EPROTO;
+	if (request->type == CONTROL_LIVE)
+		reply.message.error = live_serve(process->run, packet, &reply);
+	else
+		reply.message.error = handle && in_turn ? handle(process, request, &reply) : EPROTO;
 	process_send(process, &reply);
 }

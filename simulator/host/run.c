@@ -97,11 +97,22 @@ void run_change(struct run *run, const struct change *change)
 	list_for_each(struct process, process, &run->processes, node)
 		if (process->host)
 			process->shared->switched = true;
+	list_for_each(struct process, process, &run->processes, node) {
+		/* What was sent before the change meets the network as it was. */
+		process_drain(process);
+		list_for_each(struct host_qp, qp, &process->qps, node)
+			qp->report.direct = false;
+	}
 	pacer_catch_up(&run->pacer);
 	fabric_change(&run->fabric, change);
 }
 
-bool run_finish(struct run *run)
+bool run_is_dismissed(const struct run *run)
+{
+	return run->dismissed;
+}
+
+bool run_finish(struct run *run, json_t **statistics)
 {
 	pacer_catch_up(&run->pacer);
 	run->statistics.duration_ps = run->fabric.now_ps;
@@ -127,10 +138,10 @@ bool run_finish(struct run *run)
 	ev_prepare_stop(run->loop, &run->turn);
 	pacer_stop(&run->pacer);
 
-	json_t *statistics = census_statistics(run);
-	bool whole = outputs_close(&run->outputs, &run->fabric, statistics) && !run->failed;
+	*statistics = census_statistics(run);
 
-	json_decref(statistics);
+	bool whole = outputs_close(&run->outputs, &run->fabric, *statistics) && !run->failed;
+
 	run_free(run);
 	return whole;
 }

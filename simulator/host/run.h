@@ -15,11 +15,18 @@ struct run_options {
 	const char *folder;		 /* exists, and is private */
 	struct output_options outputs;
 	size_t socket_buffer; /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
+	bool lasting;	      /* it has no command of its own, and ends when it is dismissed */
 };
 
 struct run;
 
 struct run *run_start(struct ev_loop *loop, const struct run_options *options);
 
-/* Lets the frames in flight land, completes the output files and frees the run. */
-bool run_finish(struct run *run);
+/* Whether `rocefab down` has asked a lasting run to end. */
+bool run_is_dismissed(const struct run *run);
+
+/*
+ * Lets the frames in flight land, completes the output files and frees the run. The caller gets a
+ * reference to the final statistics.
+ */
+bool run_finish(struct run *run, json_t **statistics);

@@ -36,6 +36,7 @@ enum control_type {
 	/* Requests on a socket that has not said hello. */
 	CONTROL_CM_OPEN,    /* hello -> an event channel's descriptor */
 	CONTROL_CM_COMMAND, /* cm_command -> cm_response */
+	CONTROL_LIVE,	    /* hello.version, and words -> text; see simulator/host/live.h */
 
 	/* Notices, which get no reply. */
 	CONTROL_QP_FAILED,   /* from a process: failure */

@@ -1,0 +1,219 @@
+#include "simulator/cli/dashboard.h"
+
+#include <string.h>
+
+#include "simulator/must.h"
+#include "simulator/topology/units.h"
+#include "wire/base/base.h"
+
+enum {
+	/* The summary's two, and for each table a blank, a heading and a note of what is left out.
+	 */
+	FIXED_LINES = 2 + 2 * 3,
+	NAME_WIDTH = 24,
+};
+
+/* A port or a queue pair. */
+struct row {
+	const json_t *now;
+	const json_t *before; /* or NULL */
+	size_t index;
+	double rate_bps;
+	bool troubled; /* since `before` */
+};
+
+struct table {
+	const char *section;
+	const char *bytes_key;
+	const char *trouble_keys[4];
+	void (*print_heading)(FILE *stream);
+	void (*print_row)(const struct dashboard *dashboard, const struct row *row, FILE *stream);
+};
+
+static double figure(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
+static const char *text(const json_t *object, const char *key, const char *otherwise)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value ? value : otherwise;
+}
+
+static double clock_s(const json_t *statistics)
+{
+	return figure(json_object_get(statistics, "time"), "duration_s");
+}
+
+static double growth(const struct row *row, const char *key)
+{
+	return figure(row->now, key) - figure(row->before, key);
+}
+
+static double per_second(const struct dashboard *dashboard, double amount)
+{
+	double interval_s = clock_s(dashboard->now) - clock_s(dashboard->before);
+
+	return interval_s > 0 ? amount / interval_s : 0;
+}
+
+/* To three digits, unlike units.h, which is exact. */
+static struct quantity rounded(double value, const char *unit)
+{
+	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P" };
+	struct quantity quantity;
+	size_t power = 0;
+
+	for (; value >= 999.5 && power < ARRAY_SIZE(prefixes) - 1; power++)
+		value /= 1000;
+	snprintf(quantity.text, sizeof(quantity.text), "%.3g %s%s", value, prefixes[power], unit);
+	return quantity;
+}
+
+static void print_name(FILE *stream, int printed)
+{
+	fprintf(stream, "%*s", MAX(NAME_WIDTH - printed, 0), "");
+}
+
+static void print_port_heading(FILE *stream)
+{
+	fprintf(stream, "%-*s %5s %9s %8s %6s %7s %7s %7s\n", NAME_WIDTH - 1, "LINK", "STATE",
+		"RATE", "QUEUE", "PAUSED", "PAUSES", "DROPS", "MARKS");
+}
+
+static void print_port(const struct dashboard *dashboard, const struct row *row, FILE *stream)
+{
+	const json_t *port = row->now;
+	const json_t *link = json_array_get(json_object_get(dashboard->now, "links"),
+					    (size_t)figure(port, "link"));
+
+	print_name(stream,
+		   fprintf(stream, "%s -> %s ", text(port, "from", "?"), text(port, "to", "?")));
+	fprintf(stream, "%5s %9s %8s %5.0f%% %7.0f %7.0f %7.0f\n",
+		json_is_true(json_object_get(link, "up")) ? "up" : "down",
+		rounded(row->rate_bps, "b/s").text, rounded(figure(port, "queue_bytes"), "B").text,
+		100 * per_second(dashboard, growth(row, "paused_s")), figure(port, "pause_frames"),
+		figure(port, "drops"), figure(port, "ecn_marks"));
+}
+
+static void print_qp_heading(FILE *stream)
+{
+	fprintf(stream, "%-*s %5s %9s %8s %6s %8s  %s\n", NAME_WIDTH - 1, "QUEUE PAIR", "TYPE",
+		"RATE", "SENT", "RESENT", "TIMEOUTS", "ERROR");
+}
+
+static void print_qp(const struct dashboard *dashboard, const struct row *row, FILE *stream)
+{
+	const json_t *qp = row->now;
+	const char *peer = text(qp, "peer", NULL);
+	int printed = fprintf(stream, "%s:%.0f ", text(qp, "host", "?"), figure(qp, "qpn"));
+
+	(void)dashboard;
+	if (peer)
+		printed += fprintf(stream, "-> %s:%.0f ", peer, figure(qp, "peer_qpn"));
+	print_name(stream, printed);
+	fprintf(stream, "%5s %9s %8s %6.0f %8.0f  %s\n", text(qp, "type", "?"),
+		rounded(row->rate_bps, "b/s").text, rounded(figure(qp, "tx_bytes"), "B").text,
+		figure(qp, "retransmitted_packets"), figure(qp, "local_ack_timeout_err"),
+		text(qp, "error", "-"));
+}
+
+static const struct table port_table = {
+	"ports", "bytes", { "drops", "paused_s", "ecn_marks" }, print_port_heading, print_port,
+};
+static const struct table qp_table = {
+	"queue_pairs",
+	"tx_bytes",
+	{ "retransmitted_packets", "local_ack_timeout_err", "req_cqe_error" },
+	print_qp_heading,
+	print_qp,
+};
+
+static int by_index(const void *a, const void *b)
+{
+	const struct row *left = a, *right = b;
+
+	return (left->index > right->index) - (left->index < right->index);
+}
+
+/* Those in trouble, then the fastest, then the newest. */
+static int by_interest(const void *a, const void *b)
+{
+	const struct row *left = a, *right = b;
+
+	if (left->troubled != right->troubled)
+		return right->troubled - left->troubled;
+	if (left->rate_bps != right->rate_bps)
+		return left->rate_bps < right->rate_bps ? 1 : -1;
+	return by_index(b, a);
+}
+
+static size_t row_count(const struct dashboard *dashboard, const struct table *table)
+{
+	return json_array_size(json_object_get(dashboard->now, table->section));
+}
+
+static void print_table(const struct dashboard *dashboard, const struct table *table, size_t shown,
+			FILE *stream)
+{
+	size_t count = row_count(dashboard, table);
+	struct row *rows = must_calloc(count, sizeof(*rows));
+
+	for (size_t i = 0; i < count; i++) {
+		struct row *row = &rows[i];
+
+		row->now = json_array_get(json_object_get(dashboard->now, table->section), i);
+		row->before = json_array_get(json_object_get(dashboard->before, table->section), i);
+		row->index = i;
+		row->rate_bps = per_second(dashboard, 8 * growth(row, table->bytes_key));
+		for (const char *const *key = table->trouble_keys; *key; key++)
+			row->troubled |= growth(row, *key) > 0;
+	}
+	qsort(rows, count, sizeof(*rows), by_interest);
+	qsort(rows, shown, sizeof(*rows), by_index);
+	if (count) {
+		fputc('\n', stream);
+		table->print_heading(stream);
+	}
+	for (size_t i = 0; i < shown; i++)
+		table->print_row(dashboard, &rows[i], stream);
+	if (shown < count)
+		fprintf(stream, "and %zu more, which are quieter\n", count - shown);
+	free(rows);
+}
+
+static void print_summary(const json_t *statistics, FILE *stream)
+{
+	const json_t *totals = json_object_get(statistics, "totals");
+	const char *reason;
+	json_t *count;
+
+	fprintf(stream, "%.1f s: %.0f frames, %.0f resent, %.0f pause frames, %.0f ECN marks\n",
+		clock_s(statistics), figure(totals, "frames"),
+		figure(totals, "retransmitted_packets"), figure(totals, "pause_frames"),
+		figure(totals, "ecn_marks"));
+	fprintf(stream, "%.0f drops", figure(totals, "drops"));
+	json_object_foreach(json_object_get(statistics, "drops"), reason,
+			    count) if (json_number_value(count) > 0)
+		fprintf(stream, ", %s %.0f", reason, json_number_value(count));
+	fputc('\n', stream);
+}
+
+void dashboard_print(const struct dashboard *dashboard, FILE *stream)
+{
+	size_t ports = row_count(dashboard, &port_table);
+	size_t qps = row_count(dashboard, &qp_table);
+
+	/* Each table has half of the room, and what the other leaves of its half. */
+	if (dashboard->max_lines) {
+		size_t room = MAX(dashboard->max_lines, FIXED_LINES + 2) - FIXED_LINES;
+
+		ports = MIN(ports, room - MIN(qps, room / 2));
+		qps = MIN(qps, room - ports);
+	}
+	print_summary(dashboard->now, stream);
+	print_table(dashboard, &port_table, ports, stream);
+	print_table(dashboard, &qp_table, qps, stream);
+}

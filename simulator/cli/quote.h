@@ -1,0 +1,7 @@
+/* Text for a shell to read back. */
+#pragma once
+
+#include <stdio.h>
+
+/* Prints `word` so that any POSIX shell takes it as one word, and expands nothing in it. */
+void print_quoted(const char *word, FILE *stream);

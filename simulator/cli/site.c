@@ -1,0 +1,235 @@
+#include "simulator/cli/site.h"
+
+#include <dirent.h>
+#include <err.h>
+#include <errno.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "simulator/cli/environment.h"
+#include "wire/base/map.h"
+#include "wire/link/control.h"
+
+#define LASTING_PREFIX "rocefab-up-"
+#define LABEL_LINK     "label" /* its target is the label, for listing what is up */
+
+/* "named a" or "for the folder /a": what tells one user's lasting fabrics apart. */
+struct label {
+	char text[PATH_MAX];
+};
+
+/* The path is absolute, so that programs may change their working folder. */
+static bool join_temporary(char path[static PATH_MAX], const char *entry)
+{
+	const char *parent = getenv("TMPDIR");
+	char absolute[PATH_MAX];
+
+	if (!parent || !*parent)
+		parent = P_tmpdir;
+	if (realpath(parent, absolute) &&
+	    snprintf(path, PATH_MAX, "%s/%s", absolute, entry) < PATH_MAX)
+		return true;
+	warn("cannot make the run's folder in %s (TMPDIR)", parent);
+	return false;
+}
+
+bool site_make(char folder[static PATH_MAX])
+{
+	if (!join_temporary(folder, "rocefab-XXXXXX"))
+		return false;
+	if (mkdtemp(folder))
+		return true;
+	warn("cannot make the run's folder in %.*s (TMPDIR)", (int)(strrchr(folder, '/') - folder),
+	     folder);
+	return false;
+}
+
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *position)
+{
+	(void)file, (void)kind;
+	if (position->level > 0 && remove(path) != 0)
+		warn("cannot remove %s", path);
+	return 0;
+}
+
+static void empty(const char *folder)
+{
+	const int open_folders = 16;
+
+	nftw(folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
+}
+
+void site_remove(const char *folder)
+{
+	empty(folder);
+	if (rmdir(folder) != 0 && errno != ENOENT)
+		warn("cannot remove %s", folder);
+}
+
+/* Lasting fabrics. */
+
+static bool locate(char folder[static PATH_MAX], struct label *label, const char *name)
+{
+	char here[PATH_MAX - sizeof("for the folder ")];
+	char entry[NAME_MAX];
+	uint64_t hash = 0;
+
+	if (name && strlen(name) > NAME_MAX) {
+		warnx("--name is past the limit of %d bytes", NAME_MAX);
+		return false;
+	}
+	if (!name && !getcwd(here, sizeof(here))) {
+		warn("cannot tell the working folder");
+		return false;
+	}
+	snprintf(label->text, sizeof(label->text), "%s %s", name ? "named" : "for the folder",
+		 name ? name : here);
+	for (const char *letter = label->text; *letter; letter++)
+		hash = hash_mix(hash, (unsigned char)*letter);
+	snprintf(entry, sizeof(entry), LASTING_PREFIX "%u-%016" PRIx64, geteuid(), hash);
+	return join_temporary(folder, entry);
+}
+
+/* Anybody can foresee the name, so a folder by that name may be somebody else's. */
+static bool is_private(const struct stat *file)
+{
+	return S_ISDIR(file->st_mode) && file->st_uid == geteuid() &&
+	       !(file->st_mode & (S_IRWXG | S_IRWXO));
+}
+
+/* Gives the locked folder's descriptor, or -1 and errno. ENOENT: its last fabric just removed it.
+ */
+static int lock(const char *folder)
+{
+	struct stat file;
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+	if (fd < 0)
+		return -1;
+	if (fstat(fd, &file) != 0 || !is_private(&file))
+		errno = EACCES;
+	else if (flock(fd, LOCK_EX | LOCK_NB) == 0 && fstat(fd, &file) == 0) {
+		if (file.st_nlink)
+			return fd;
+		errno = ENOENT;
+	}
+	close(fd);
+	return -1;
+}
+
+bool site_claim(char folder[static PATH_MAX], const char *name)
+{
+	struct label label;
+	int fd = -1;
+
+	if (!locate(folder, &label, name))
+		return false;
+	while (mkdir(folder, S_IRWXU) == 0 || errno == EEXIST)
+		if ((fd = lock(folder)) >= 0 || errno != ENOENT)
+			break;
+	if (fd >= 0) {
+		empty(folder); /* of what a fabric that was killed has left */
+		if (symlinkat(label.text, fd, LABEL_LINK) == 0)
+			return true;
+	}
+	if (errno == EWOULDBLOCK)
+		warnx("a fabric %s is up already; end it with 'rocefab down', or give this one "
+		      "another --name",
+		      label.text);
+	else
+		warn("cannot have %s as a private folder (see TMPDIR)", folder);
+	return false;
+}
+
+void site_await_end(int fd)
+{
+	flock(fd, LOCK_SH);
+}
+
+static bool is_alive(const char *folder)
+{
+	int fd = control_connect(folder);
+
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static bool is_lasting(const char *folder)
+{
+	return strncmp(basename(folder), LASTING_PREFIX, strlen(LASTING_PREFIX)) == 0;
+}
+
+static bool is_own_and_alive(const char *folder)
+{
+	struct stat file;
+
+	return lstat(folder, &file) == 0 && is_private(&file) && is_alive(folder);
+}
+
+static void mention(const char *entry)
+{
+	char folder[PATH_MAX];
+	char link[PATH_MAX + sizeof(LABEL_LINK)];
+	struct label label = { 0 };
+
+	if (!is_lasting(entry) || !join_temporary(folder, entry) || !is_own_and_alive(folder))
+		return;
+	snprintf(link, sizeof(link), "%s/" LABEL_LINK, folder);
+	if (readlink(link, label.text, sizeof(label.text) - 1) > 0)
+		warnx("there is one %s", label.text);
+}
+
+static void mention_others(void)
+{
+	char parent[PATH_MAX];
+	DIR *entries = join_temporary(parent, ".") ? opendir(parent) : NULL;
+
+	if (!entries)
+		return;
+	for (const struct dirent *entry; (entry = readdir(entries));)
+		mention(entry->d_name);
+	closedir(entries);
+}
+
+static bool counts(const char *inherited, enum site_kind kind)
+{
+	return inherited && *inherited && (kind == SITE_ANY || is_lasting(inherited)) &&
+	       (kind != SITE_LASTING_ALIVE || is_alive(inherited));
+}
+
+const char *site_find(const char *name, enum site_kind kind)
+{
+	static char folder[PATH_MAX];
+	const char *inherited = getenv(FOLDER_VARIABLE);
+	struct label label;
+
+	/* Whoever was in a fabric that has ended does not mean whichever other there is. */
+	if (!name && counts(inherited, kind)) {
+		snprintf(folder, sizeof(folder), "%s", inherited);
+		if (is_alive(folder))
+			return folder;
+		warnx("the run has ended: no fabric is in %s (" FOLDER_VARIABLE "); start one "
+		      "with 'rocefab up', and enter it with 'eval \"$(rocefab env)\"'",
+		      folder);
+		return NULL;
+	}
+	if (!locate(folder, &label, name))
+		return NULL;
+	if (is_own_and_alive(folder))
+		return folder;
+	warnx("no fabric %s is up", label.text);
+	mention_others();
+	if (kind == SITE_ANY)
+		warnx("this works only inside a run, such as that of 'rocefab run -- sh', or after "
+		      "'rocefab up'");
+	else
+		warnx("start one with 'rocefab up'");
+	return NULL;
+}

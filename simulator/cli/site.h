@@ -1,0 +1,32 @@
+/*
+ * Where a fabric's folder is, and how other commands find it. Failures are explained on standard
+ * error.
+ *
+ * The folder of a run has a random name, which only its own processes know, by ROCEFAB_DIR. That of
+ * `up` is named after the user and either --name or the working folder, so another terminal can
+ * work it out. Its fabric holds a lock on it, which the kernel drops however the fabric ends.
+ */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* Each makes a private, empty folder in TMPDIR, and gives its absolute path. */
+bool site_make(char folder[static PATH_MAX]);
+bool site_claim(char folder[static PATH_MAX],
+		const char *name); /* locked until this process ends */
+
+void site_remove(const char *folder);
+
+/* What ROCEFAB_DIR must be, to count before the working folder's fabric. */
+enum site_kind {
+	SITE_ANY,
+	SITE_LASTING,	    /* from `up` */
+	SITE_LASTING_ALIVE, /* and not ended since */
+};
+
+/* The folder of the living fabric that a command means, or NULL. `name` is --name, or NULL. */
+const char *site_find(const char *name, enum site_kind kind);
+
+/* Returns once the process that claimed the folder, which is open as `fd`, has ended. */
+void site_await_end(int fd);

@@ -1,0 +1,18 @@
+/*
+ * Commands to a running fabric, from another process. A command is a list of words:
+ *
+ *     link ..., host ..., pause ...   a change, as change_parse reads it
+ *     stats                           the answer is the statistics, as JSON
+ *     down                            dismisses a lasting run
+ *
+ * The words and the answer each travel in a memfd, so neither has a limit, and the fabric never
+ * waits for a slow reader.
+ */
+#pragma once
+
+/*
+ * Sends `words`, which ends with NULL, to the fabric in `folder`. Returns 0 or an errno: EINVAL if
+ * the fabric refused the command, and EPIPE if there is no fabric any more. `*answer` is for the
+ * caller to free; after EINVAL it says why, and after any other error it is NULL.
+ */
+int live_call(const char *folder, const char *const *words, char **answer);
