@@ -120,6 +120,12 @@ void engine_fail(struct engine *engine, int error)
 		endpoint_set_state(endpoint, IBV_QPS_ERR);
 }
 
+void engine_kill(struct engine *engine)
+{
+	engine_flush(engine);
+	engine_fail(engine, EPIPE);
+}
+
 void engine_flush(struct engine *engine)
 {
 	if (!list_empty(&engine->dirty))

@@ -120,6 +120,9 @@ void engine_stop(struct engine *engine);
 /* In the child of a fork that was made with the lock held: lets go of all that is the parent's. */
 void engine_disown(struct engine *engine);
 
+/* Fails the device for good, as if rocefab had gone. */
+void engine_kill(struct engine *engine);
+
 void engine_lock(struct engine *engine);
 void engine_unlock(struct engine *engine);
 

@@ -59,6 +59,9 @@ static int destroy(struct object *object)
 
 struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	if (verb_fails(pd->context, VERB_create_ah))
+		return NULL;
+
 	struct context *context = context_of(pd->context);
 	struct ah *ah = malloc(sizeof(*ah));
 
@@ -85,5 +88,7 @@ struct ibv_ah *verb_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 
 int verb_destroy_ah(struct ibv_ah *ah)
 {
+	if (verb_fails(ah->context, VERB_destroy_ah))
+		return errno;
 	return destroy(&container_of(ah, struct ah, ibv)->object);
 }

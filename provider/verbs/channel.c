@@ -89,6 +89,8 @@ int verb_req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 {
 	struct cq *cq = cq_of(ibv);
 
+	if (verb_fails(ibv->context, VERB_req_notify_cq))
+		return errno;
 	if (cq->engine->inherited)
 		return EIO;
 	if (!cq->channel)

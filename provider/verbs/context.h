@@ -24,6 +24,8 @@ enum object_kind {
 /* Shared by all the contexts that the process has open on it. */
 struct device {
 	struct engine engine;
+	struct device_profile profile;
+	uint32_t faulty_verbs; /* a bit for each that a rule names */
 	struct list node;
 	uint32_t number;
 	uint32_t references;
@@ -72,6 +74,16 @@ struct object {
 static inline struct context *context_of(struct ibv_context *ibv)
 {
 	return abi_context_state(ibv);
+}
+
+static inline struct device *device_of(struct engine *engine)
+{
+	return container_of(engine, struct device, engine);
+}
+
+static inline const struct device_profile *profile_of(struct ibv_context *ibv)
+{
+	return &context_of(ibv)->device->profile;
 }
 
 /* How a verb that makes something fails. */

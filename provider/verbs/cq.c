@@ -73,7 +73,10 @@ struct cq *cq_create(struct ibv_context *context, const struct ibv_cq_init_attr_
 	struct pd *pd = attr->parent_domain ? pd_of(attr->parent_domain) : NULL;
 	struct allocation allocation;
 
-	if (attr->cqe < 1 || attr->cqe > MAX_CQ_DEPTH || attr->comp_vector >= COMPLETION_VECTORS)
+	if (verb_fails(context, VERB_create_cq))
+		return NULL;
+	if (attr->cqe < 1 || attr->cqe > profile_of(context)->max_cq_depth ||
+	    attr->comp_vector >= COMPLETION_VECTORS)
 		return refuse(EINVAL);
 
 	struct cq *cq = pd_allocate(pd, sizeof(*cq), &allocation);
@@ -114,6 +117,8 @@ struct ibv_cq *verb_create_cq(struct ibv_context *context, int cqe,
 
 int verb_destroy_cq(struct ibv_cq *cq)
 {
+	if (verb_fails(cq->context, VERB_destroy_cq))
+		return errno;
 	return destroy(&cq_of(cq)->object);
 }
 
@@ -135,7 +140,9 @@ int verb_resize_cq(struct ibv_cq *ibv, int cqe)
 {
 	struct cq *cq = cq_of(ibv);
 
-	if (cqe < 1 || cqe > MAX_CQ_DEPTH)
+	if (verb_fails(ibv->context, VERB_resize_cq))
+		return errno;
+	if (cqe < 1 || (uint32_t)cqe > profile_of(ibv->context)->max_cq_depth)
 		return EINVAL;
 
 	uint32_t depth = depth_for((uint32_t)cqe);
@@ -230,6 +237,8 @@ static int poll(struct cq *cq, int wanted, struct ibv_wc *wc, struct cq_entry *e
 {
 	if (cq->engine->inherited)
 		return -EIO;
+	if (verb_fails_on(cq->engine, VERB_poll_cq, NULL))
+		return -errno;
 
 	int taken = take_some(cq, wanted, wc, entry);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/verbs/mr.h"
 #include "provider/verbs/verbs.h"
 #include "wire/link/raw.h"
 
@@ -33,6 +34,8 @@ static void after_fork_in_child(void)
 		engine_unlock(&device->engine);
 		list_remove(&device->node);
 	}
+	faults_restart();
+	mr_forget_pinned();
 	pthread_mutex_unlock(&devices_lock);
 }
 
@@ -72,11 +75,19 @@ void devices_drain(void)
 
 static void on_event(struct engine *engine, enum ibv_event_type type)
 {
-	struct device *device = container_of(engine, struct device, engine);
+	struct device *device = device_of(engine);
 	struct event event = { type == IBV_EVENT_DEVICE_FATAL ? 0 : PORT_NUMBER, type, NULL };
 
 	list_for_each(struct context, context, &device->contexts, node)
 		event_queue_push(&context->events, event);
+}
+
+/* Copied, since a forked child has no shared page. */
+static void accept_setup(struct device *device, const struct device_setup *setup)
+{
+	device->profile = setup->profile;
+	for (uint32_t i = 0; i < setup->fault_count; i++)
+		device->faulty_verbs |= UINT32_C(1) << setup->faults[i].verb;
 }
 
 static struct device *find_or_start(uint32_t number)
@@ -105,6 +116,7 @@ static struct device *find_or_start(uint32_t number)
 		free(device);
 		return refuse(error);
 	}
+	accept_setup(device, &device->engine.shared->setup);
 	list_append(&devices, &device->node);
 	return device;
 }
@@ -135,6 +147,16 @@ static void device_put(struct device *device)
 	pthread_mutex_unlock(&devices_lock);
 }
 
+static void context_close(struct context *context)
+{
+	objects_destroy_all(context);
+	engine_lock(context->engine);
+	list_remove(&context->node);
+	engine_unlock(context->engine);
+	event_queue_free(&context->events);
+	device_put(context->device);
+}
+
 int context_open(struct ibv_context *ibv)
 {
 	struct context *context = context_of(ibv);
@@ -158,19 +180,20 @@ int context_open(struct ibv_context *ibv)
 	engine_lock(context->engine);
 	list_append(&device->contexts, &context->node);
 	engine_unlock(context->engine);
-	return 0;
+	if (!verb_fails(ibv, VERB_open_device))
+		return 0;
+
+	int error = errno;
+
+	context_close(context);
+	raw_close(fd);
+	ibv->async_fd = -1;
+	return error;
 }
 
 void verb_free_context(struct ibv_context *ibv)
 {
-	struct context *context = context_of(ibv);
-
-	objects_destroy_all(context);
-	engine_lock(context->engine);
-	list_remove(&context->node);
-	engine_unlock(context->engine);
-	event_queue_free(&context->events);
-	device_put(context->device);
+	context_close(context_of(ibv));
 	abi_context_free(ibv);
 }
 

@@ -1,5 +1,6 @@
 #include "provider/verbs/mr.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,7 +16,36 @@ struct mr {
 	struct abi_mr abi;
 	struct object object;
 	struct region region;
+	uint64_t pinned_bytes;
 };
+
+/* Of the whole process, as RLIMIT_MEMLOCK is. */
+static _Atomic uint64_t pinned_bytes;
+
+void mr_forget_pinned(void)
+{
+	pinned_bytes = 0;
+}
+
+/* Changes how much the region counts for. Returns 0 or ENOMEM. */
+static int pin(struct mr *mr, const struct region *region)
+{
+	const struct device *device = mr->object.context->device;
+	bool pins = region && !(region->access & IBV_ACCESS_ON_DEMAND) &&
+		    !mr->object.uses[USES_BACKING];
+	uint64_t bytes = pins ? region->length : 0;
+	uint64_t change = bytes - mr->pinned_bytes;
+	uint64_t total = pinned_bytes;
+
+	if (!device->profile.max_pinned_bytes || device->engine.inherited)
+		return 0;
+	do {
+		if (total + change > device->profile.max_pinned_bytes)
+			return ENOMEM;
+	} while (!atomic_compare_exchange_weak(&pinned_bytes, &total, total + change));
+	mr->pinned_bytes = bytes;
+	return 0;
+}
 
 int mr_check_access(unsigned int access)
 {
@@ -31,7 +61,7 @@ int mr_check_access(unsigned int access)
 }
 
 /* Checks a region of the process's own memory, and completes it. Returns 0 or an errno. */
-static int prepare(struct region *region)
+static int prepare(struct region *region, const struct device *device)
 {
 	bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
 	bool implicit = on_demand && !region->base && region->length == SIZE_MAX;
@@ -39,6 +69,8 @@ static int prepare(struct region *region)
 
 	if (error)
 		return error;
+	if (on_demand && !device->profile.odp)
+		return EOPNOTSUPP;
 	if (!region->length || (region->length > MAX_MR_BYTES && !implicit) ||
 	    region->base + region->length < region->base ||
 	    region->iova + region->length < region->iova)
@@ -64,9 +96,11 @@ static int destroy(struct object *object)
 	if (!error)
 		keys_remove(&engine->keys, &mr->region);
 	engine_unlock(engine);
-	if (!error)
-		free(mr);
-	return error;
+	if (error)
+		return error;
+	pin(mr, NULL);
+	free(mr);
+	return 0;
 }
 
 struct ibv_mr *mr_create(struct pd *pd, const struct region *region, struct object *backing)
@@ -87,12 +121,13 @@ struct ibv_mr *mr_create(struct pd *pd, const struct region *region, struct obje
 
 	engine_lock(context->engine);
 
-	int error = object_add(&mr->object);
+	int error = pin(mr, region);
 
-	if (!error)
+	if (!error && !(error = object_add(&mr->object)))
 		keys_add(&context->engine->keys, &mr->region);
 	engine_unlock(context->engine);
 	if (error) {
+		pin(mr, NULL);
 		free(mr);
 		return refuse(error);
 	}
@@ -110,14 +145,22 @@ struct ibv_mr *verb_reg_mr(struct ibv_pd *pd, void *address, size_t length, uint
 		.length = length,
 		.base = (uintptr_t)address,
 	};
+
+	if (verb_fails(pd->context, VERB_reg_mr))
+		return NULL;
+
 	/* Hardware translates whole pages. */
-	int error = (iova ^ region.base) % (uint64_t)getpagesize() ? EINVAL : prepare(&region);
+	int error = (iova ^ region.base) % (uint64_t)getpagesize()
+			    ? EINVAL
+			    : prepare(&region, context_of(pd->context)->device);
 
 	return error ? refuse(error) : mr_create(pd_of(pd), &region, NULL);
 }
 
 int verb_dereg_mr(struct abi_mr *mr)
 {
+	if (verb_fails(mr->ibv.context, VERB_dereg_mr))
+		return errno;
 	return destroy(&container_of(mr, struct mr, abi)->object);
 }
 
@@ -127,6 +170,8 @@ static int replace(struct mr *mr, const struct region *region, struct pd *pd)
 		return EIO;
 	if (mr->region.bound_windows)
 		return EBUSY;
+	if (pin(mr, region))
+		return ENOMEM;
 	mr->region = *region;
 	mr->region.domain = pd->domain;
 	mr->object.uses[USES_PD]->users--;
@@ -153,6 +198,8 @@ int verb_rereg_mr(struct abi_mr *abi, int flags, struct ibv_pd *new_pd, void *ad
 		.base = mr->region.base,
 	};
 
+	if (verb_fails(abi->ibv.context, VERB_rereg_mr))
+		return errno;
 	if (mr->object.uses[USES_BACKING])
 		return errno = EOPNOTSUPP;
 	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
@@ -160,7 +207,8 @@ int verb_rereg_mr(struct abi_mr *abi, int flags, struct ibv_pd *new_pd, void *ad
 		region.length = length;
 	}
 
-	int error = pd->object.context == mr->object.context ? prepare(&region) : EINVAL;
+	int error = pd->object.context == mr->object.context ? prepare(&region, device_of(engine))
+							     : EINVAL;
 
 	if (!error) {
 		engine_lock(engine);
@@ -200,7 +248,8 @@ int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t
 	bool write = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
 	bool faults = advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
 
-	if (faults && !write && advice != IBV_ADVISE_MR_ADVICE_PREFETCH)
+	if (!profile_of(pd->context)->odp ||
+	    (faults && !write && advice != IBV_ADVISE_MR_ADVICE_PREFETCH))
 		return EOPNOTSUPP;
 	if (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH || !sge_count)
 		return EINVAL;

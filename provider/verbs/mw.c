@@ -28,6 +28,8 @@ struct ibv_mw *verb_alloc_mw(struct ibv_pd *ibv_pd, enum ibv_mw_type type)
 	struct pd *pd = pd_of(ibv_pd);
 	struct context *context = pd->object.context;
 
+	if (verb_fails(ibv_pd->context, VERB_alloc_mw))
+		return NULL;
 	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
 		return refuse(EINVAL);
 

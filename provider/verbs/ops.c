@@ -53,8 +53,7 @@ static const struct abi_ops ops = {
 
 static int create_channel(struct ibv_context *context)
 {
-	(void)context;
-	return event_socket();
+	return verb_fails(context, VERB_create_comp_channel) ? -1 : event_socket();
 }
 
 const struct abi_driver rocefab_driver = {

@@ -51,6 +51,8 @@ static struct ibv_pd *create_pd(struct ibv_context *context,
 
 struct ibv_pd *verb_alloc_pd(struct ibv_context *context)
 {
+	if (verb_fails(context, VERB_alloc_pd))
+		return NULL;
 	return create_pd(context, &(struct ibv_parent_domain_init_attr){ 0 });
 }
 
@@ -76,6 +78,8 @@ struct ibv_pd *verb_alloc_parent_domain(struct ibv_context *context,
 
 int verb_dealloc_pd(struct ibv_pd *pd)
 {
+	if (verb_fails(pd->context, VERB_dealloc_pd))
+		return errno;
 	return destroy_pd(&pd_of(pd)->object);
 }
 

@@ -5,12 +5,19 @@
 #include "provider/verbs/qp.h"
 #include "provider/verbs/verbs.h"
 
+static bool is_atomic(enum ibv_wr_opcode opcode)
+{
+	return opcode == IBV_WR_ATOMIC_CMP_AND_SWP || opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
+}
+
 int post_stage(struct queue_pair *qp, enum ibv_wr_opcode opcode, uint64_t wr_id, unsigned int flags)
 {
 	struct qp *transport = &qp->endpoint.qp;
 
 	if (!request_kind(transport->service, opcode) || !qp->send_cq || flags & IBV_SEND_IP_CSUM)
 		return EINVAL;
+	if (is_atomic(opcode) && !device_of(qp->endpoint.engine)->profile.atomics)
+		return EOPNOTSUPP;
 
 	struct send_request *request = send_queue_stage(&transport->sq, qp->batch.count);
 
@@ -70,6 +77,14 @@ int post_set_binding(struct queue_pair *qp, const struct ibv_mw *mw, uint32_t ne
 	return 0;
 }
 
+static void inspect_batch(struct queue_pair *qp)
+{
+	struct send_queue *sq = &qp->endpoint.qp.sq;
+
+	for (uint64_t i = sq->tail; i < sq->tail + qp->batch.count; i++)
+		faults_meet_request(device_of(qp->endpoint.engine), send_queue_at(sq, i));
+}
+
 /* In the error states, requests are accepted and flushed. */
 int post_commit(struct queue_pair *qp)
 {
@@ -80,6 +95,8 @@ int post_commit(struct queue_pair *qp)
 	bool ready = endpoint->qp.state >= IBV_QPS_RTS;
 
 	if (ready) {
+		if (verb_has_faults(device_of(endpoint->engine), VERB_post_send))
+			inspect_batch(qp);
 		qp_post(&endpoint->qp, qp->batch.count);
 		endpoint_schedule(endpoint);
 	}
@@ -179,6 +196,10 @@ static int post_list(struct queue_pair *qp, struct ibv_send_wr *first, struct ib
 
 int verb_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
+	if (verb_fails_on(qp_of(qp)->endpoint.engine, VERB_post_send, qp_of(qp))) {
+		*bad_wr = wr;
+		return errno;
+	}
 	return post_list(qp_of(qp), wr, bad_wr, IBV_MW_TYPE_2);
 }
 
@@ -208,6 +229,10 @@ int verb_post_recv(struct ibv_qp *ibv, struct ibv_recv_wr *wr, struct ibv_recv_w
 	struct endpoint *endpoint = &qp->endpoint;
 	int error = EINVAL;
 
+	if (verb_fails_on(endpoint->engine, VERB_post_recv, qp)) {
+		*bad_wr = wr;
+		return errno;
+	}
 	engine_lock(endpoint->engine);
 	if (endpoint->qp.rq == &qp->own_receives && endpoint->qp.state != IBV_QPS_RESET)
 		error = receives_post(endpoint->engine, &qp->own_receives, wr, bad_wr);

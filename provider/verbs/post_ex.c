@@ -5,6 +5,7 @@
 #include <endian.h>
 #include <string.h>
 
+#include "provider/verbs/faults.h"
 #include "provider/verbs/qp.h"
 
 /* Bits of send_ops_flags that only newer headers name. */
@@ -223,6 +224,8 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	struct queue_pair *qp = qp_of(&ex->qp_base);
 
 	finish_last(qp);
+	if (verb_fails_on(qp->endpoint.engine, VERB_post_send, qp))
+		qp->batch.error = errno;
 
 	int error = qp->batch.error ? qp->batch.error : post_commit(qp);
 
@@ -230,7 +233,8 @@ static int wr_complete(struct ibv_qp_ex *ex)
 	return error;
 }
 
-bool post_ex_supports(enum service service, uint64_t send_ops_flags)
+bool post_ex_supports(const struct device_profile *profile, enum service service,
+		      uint64_t send_ops_flags)
 {
 	static const struct {
 		uint64_t flag;
@@ -254,6 +258,9 @@ bool post_ex_supports(enum service service, uint64_t send_ops_flags)
 	for (size_t i = 0; i < ARRAY_SIZE(operations); i++)
 		if (request_kind(service, operations[i].opcode))
 			supported |= operations[i].flag;
+	if (!profile->atomics)
+		supported &= ~(uint64_t)(IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+					 IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD);
 	if (!abi_has_flush())
 		supported &= ~(uint64_t)WITH_FLUSH;
 	if (!abi_has_atomic_write())

@@ -37,7 +37,7 @@ static void on_event(struct qp *transport, enum ibv_event_type type)
 static void on_failed(struct qp *transport, struct failure failure)
 {
 	endpoint_report_failure(&owner_of(transport)->endpoint, failure);
-	if (failure.cause == FAILURE_CQ_OVERRUN)
+	if (failure.cause == FAILURE_CQ_OVERRUN || failure.cause == FAILURE_ORDERED_FATAL)
 		on_event(transport, IBV_EVENT_QP_FATAL);
 }
 
@@ -112,6 +112,8 @@ static int destroy(struct object *object)
 
 int verb_destroy_qp(struct ibv_qp *qp)
 {
+	if (verb_fails(qp->context, VERB_destroy_qp))
+		return errno;
 	return destroy(&handle_of(qp)->object);
 }
 
@@ -132,7 +134,7 @@ static enum service service_of(enum ibv_qp_type type)
 }
 
 /* Clears what the type does not use, and makes `cap` what is granted. Returns 0 or an errno. */
-static int check_init(struct ibv_qp_init_attr_ex *init)
+static int check_init(struct ibv_qp_init_attr_ex *init, const struct device_profile *profile)
 {
 	struct ibv_qp_cap *cap = &init->cap;
 
@@ -160,9 +162,9 @@ static int check_init(struct ibv_qp_init_attr_ex *init)
 	cap->max_recv_sge = MAX(cap->max_recv_sge, 1);
 	if (init->srq || !init->recv_cq)
 		cap->max_recv_wr = cap->max_recv_sge = 0;
-	if (!init->pd || !init->send_cq || cap->max_inline_data > MAX_INLINE_BYTES ||
-	    MAX(cap->max_send_wr, cap->max_recv_wr) > MAX_QUEUE_DEPTH ||
-	    MAX(cap->max_send_sge, cap->max_recv_sge) > MAX_SGE)
+	if (!init->pd || !init->send_cq || cap->max_inline_data > profile->max_inline ||
+	    MAX(cap->max_send_wr, cap->max_recv_wr) > profile->max_queue_depth ||
+	    MAX(cap->max_send_sge, cap->max_recv_sge) > profile->max_sge)
 		return EINVAL;
 	return 0;
 }
@@ -252,7 +254,8 @@ static int add_handle(struct qp_handle *handle, struct queue_pair *qp)
 static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_attr_ex *init)
 {
 	struct engine *engine = context_of(context)->engine;
-	int error = check_init(init);
+	int error =
+		verb_fails(context, VERB_create_qp) ? errno : check_init(init, profile_of(context));
 
 	if (error)
 		return refuse(error);
@@ -306,7 +309,8 @@ struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 
 	if (attr->comp_mask & ~known ||
 	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags) ||
-	    (extended && !post_ex_supports(service_of(attr->qp_type), attr->send_ops_flags)))
+	    (extended && !post_ex_supports(profile_of(context), service_of(attr->qp_type),
+					   attr->send_ops_flags)))
 		return refuse(EOPNOTSUPP);
 	init.pd = attr->comp_mask & IBV_QP_INIT_ATTR_PD ? attr->pd : NULL;
 	init.xrcd = attr->comp_mask & IBV_QP_INIT_ATTR_XRCD ? attr->xrcd : NULL;
@@ -375,6 +379,8 @@ static int change_membership(struct ibv_qp *ibv, const union ibv_gid *gid,
 
 int verb_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
+	if (verb_fails(qp->context, VERB_attach_mcast))
+		return errno;
 	(void)lid;
 	return change_membership(qp, gid, endpoint_join);
 }

@@ -59,5 +59,6 @@ int post_set_binding(struct queue_pair *qp, const struct ibv_mw *mw, uint32_t ne
 int post_commit(struct queue_pair *qp);
 
 /* post_ex.c */
-bool post_ex_supports(enum service service, uint64_t send_ops_flags);
+bool post_ex_supports(const struct device_profile *profile, enum service service,
+		      uint64_t send_ops_flags);
 void post_ex_extend(struct qp_handle *handle);

@@ -119,13 +119,15 @@ static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mas
 	return mask & IBV_QP_ALT_PATH ? EOPNOTSUPP : 0;
 }
 
-static bool values_are_valid(const struct ibv_qp_attr *attr, int mask)
+static bool values_are_valid(const struct ibv_qp_attr *attr, int mask,
+			     const struct device_profile *profile)
 {
 	return !(mask & IBV_QP_PORT && attr->port_num != PORT_NUMBER) && attr->pkey_index == 0 &&
 	       !(mask & IBV_QP_PATH_MTU &&
-		 (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > IBV_MTU_4096)) &&
+		 (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > profile_mtu(profile))) &&
 	       attr->dest_qp_num <= QPN_MASK && attr->timeout < 32 && attr->min_rnr_timer < 32 &&
-	       attr->max_rd_atomic <= MAX_RD_ATOMIC && attr->max_dest_rd_atomic <= MAX_RD_ATOMIC;
+	       attr->max_rd_atomic <= profile->max_rd_atomic &&
+	       attr->max_dest_rd_atomic <= profile->max_rd_atomic;
 }
 
 static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr)
@@ -149,16 +151,18 @@ static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr)
 static void apply(struct queue_pair *qp, const struct ibv_qp_attr *attr)
 {
 	struct qp_attributes *attributes = &qp->endpoint.qp.attributes;
+	const struct device_profile *profile = &device_of(qp->endpoint.engine)->profile;
+	unsigned int lacking = profile->atomics ? 0 : IBV_ACCESS_REMOTE_ATOMIC;
 
 	qp->attr = *attr;
 	*attributes = (struct qp_attributes){
 		.path = attributes->path,
 		.dest_qpn = attr->dest_qp_num,
 		.qkey = attr->qkey,
-		.mtu = attr->path_mtu ? UINT32_C(128) << attr->path_mtu : MAX_MTU,
+		.mtu = attr->path_mtu ? UINT32_C(128) << attr->path_mtu : profile->mtu,
 		.sq_psn = attr->sq_psn & PSN_MASK,
 		.rq_psn = attr->rq_psn & PSN_MASK,
-		.access = attr->qp_access_flags,
+		.access = attr->qp_access_flags & ~lacking,
 		.timeout = attr->timeout,
 		.retry_count = attr->retry_cnt & 7,
 		.rnr_retry = attr->rnr_retry & 7,
@@ -188,7 +192,7 @@ static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int ma
 		if (mask & fields[i].bit)
 			memcpy((char *)&attr + fields[i].offset,
 			       (const char *)given + fields[i].offset, fields[i].size);
-	if (!values_are_valid(&attr, mask) ||
+	if (!values_are_valid(&attr, mask, &device_of(endpoint->engine)->profile) ||
 	    (mask & IBV_QP_CUR_STATE && given->cur_qp_state != from) ||
 	    (mask & IBV_QP_PATH_MIG_STATE && given->path_mig_state != IBV_MIG_MIGRATED))
 		return EINVAL;
@@ -210,6 +214,8 @@ int verb_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
 	struct queue_pair *qp = qp_of(ibv);
 
+	if (verb_fails_on(qp->endpoint.engine, VERB_modify_qp, qp))
+		return errno;
 	engine_lock(qp->endpoint.engine);
 
 	int error = modify(qp, attr, mask & ~types[qp->type].ignores);
@@ -227,6 +233,8 @@ int verb_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 	struct queue_pair *qp = qp_of(ibv);
 	const struct qp *transport = &qp->endpoint.qp;
 
+	if (verb_fails(ibv->context, VERB_query_qp))
+		return errno;
 	(void)mask;
 	engine_lock(qp->endpoint.engine);
 	*attr = qp->attr;
@@ -239,7 +247,7 @@ int verb_query_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask,
 	engine_unlock(qp->endpoint.engine);
 
 	if (qp->type == IBV_QPT_UD)
-		attr->path_mtu = IBV_MTU_4096;
+		attr->path_mtu = profile_mtu(profile_of(ibv->context));
 	attr->cap = qp->cap;
 	*init_attr = (struct ibv_qp_init_attr){
 		.qp_context = ibv->qp_context,

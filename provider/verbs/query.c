@@ -28,29 +28,19 @@ static const struct ibv_device_attr_ex device_attributes = {
 		.vendor_id = VENDOR_ID,
 		.vendor_part_id = PART_ID,
 		.max_qp = MAX_QPS,
-		.max_qp_wr = MAX_QUEUE_DEPTH,
 		.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID |
 				    IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SRQ_RESIZE |
 				    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
 				    IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_XRC,
-		.max_sge = MAX_SGE,
-		.max_sge_rd = MAX_SGE,
 		.max_cq = MAX_CQS,
-		.max_cqe = MAX_CQ_DEPTH,
 		.max_mr = MAX_MRS,
 		.max_pd = MAX_PDS,
-		.max_qp_rd_atom = MAX_RD_ATOMIC,
-		.max_res_rd_atom = MAX_RD_ATOMIC * MAX_QPS,
-		.max_qp_init_rd_atom = MAX_RD_ATOMIC,
-		.atomic_cap = IBV_ATOMIC_HCA,
 		.max_mw = MAX_MWS,
 		.max_mcast_grp = MAX_MEMBERSHIPS,
 		.max_mcast_qp_attach = MAX_MEMBERSHIPS,
 		.max_total_mcast_qp_attach = MAX_MEMBERSHIPS,
 		.max_ah = MAX_AHS,
 		.max_srq = MAX_SRQS,
-		.max_srq_wr = MAX_QUEUE_DEPTH,
-		.max_srq_sge = MAX_SGE,
 		.max_pkeys = 1,
 		.local_ca_ack_delay = 15,
 		.phys_port_cnt = 1,
@@ -70,13 +60,36 @@ static const struct ibv_device_attr_ex device_attributes = {
 	.phys_port_cnt_ex = 1,
 };
 
+static void describe_profile(const struct device_profile *profile, struct ibv_device_attr_ex *all)
+{
+	struct ibv_device_attr *attr = &all->orig_attr;
+
+	attr->max_qp_wr = attr->max_srq_wr = (int)profile->max_queue_depth;
+	attr->max_sge = attr->max_sge_rd = attr->max_srq_sge = (int)profile->max_sge;
+	attr->max_cqe = (int)profile->max_cq_depth;
+	attr->max_qp_rd_atom = attr->max_qp_init_rd_atom = (int)profile->max_rd_atomic;
+	attr->max_res_rd_atom = attr->max_qp_rd_atom * MAX_QPS;
+	attr->atomic_cap = profile->atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
+	if (!profile->atomics) {
+		all->odp_caps.per_transport_caps.rc_odp_caps &= ~(uint32_t)IBV_ODP_SUPPORT_ATOMIC;
+		all->xrc_odp_caps &= ~(uint32_t)IBV_ODP_SUPPORT_ATOMIC;
+	}
+	if (!profile->odp) {
+		all->odp_caps = (struct ibv_odp_caps){ 0 };
+		all->xrc_odp_caps = 0;
+	}
+}
+
 int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,
 			 struct ibv_device_attr_ex *attr, size_t attr_size)
 {
 	struct ibv_device_attr_ex all = device_attributes;
 
+	if (verb_fails(context, VERB_query_device))
+		return errno;
 	if ((input && input->comp_mask) || attr_size < sizeof(all.orig_attr))
 		return EINVAL;
+	describe_profile(profile_of(context), &all);
 	all.orig_attr.node_guid = htobe64(context_of(context)->engine->host.guid);
 	all.orig_attr.sys_image_guid = all.orig_attr.node_guid;
 	all.device_cap_flags_ex = all.orig_attr.device_cap_flags |
@@ -121,8 +134,8 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 	struct engine *engine = context_of(context)->engine;
 	struct ibv_port_attr all = {
 		.state = IBV_PORT_ACTIVE,
-		.max_mtu = IBV_MTU_4096,
-		.active_mtu = IBV_MTU_4096,
+		.max_mtu = profile_mtu(profile_of(context)),
+		.active_mtu = profile_mtu(profile_of(context)),
 		.gid_tbl_len = GID_TABLE_LENGTH,
 		.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS,
 		.max_msg_sz = MAX_MESSAGE_BYTES,
@@ -133,6 +146,8 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 		.flags = IBV_QPF_GRH_REQUIRED,
 	};
 
+	if (verb_fails(context, VERB_query_port))
+		return errno;
 	if (port != PORT_NUMBER)
 		return EINVAL;
 	if (engine->shared && engine->shared->port_down) {

@@ -61,9 +61,13 @@ static struct ibv_srq *create(const struct ibv_srq_init_attr_ex *init, struct ib
 {
 	struct pd *pd = pd_of(init->pd);
 	struct context *context = pd->object.context;
+	const struct device_profile *profile = &context->device->profile;
 	struct allocation allocation;
 
-	if (!attr->max_wr || attr->max_wr > MAX_QUEUE_DEPTH || attr->max_sge > MAX_SGE)
+	if (verb_fails(context->ibv, VERB_create_srq))
+		return NULL;
+	if (!attr->max_wr || attr->max_wr > profile->max_queue_depth ||
+	    attr->max_sge > profile->max_sge)
 		return refuse(EINVAL);
 
 	struct srq *srq = pd_allocate(pd, sizeof(*srq), &allocation);
@@ -135,6 +139,8 @@ struct ibv_srq *verb_create_srq_ex(struct ibv_context *context, struct ibv_srq_i
 
 int verb_destroy_srq(struct ibv_srq *srq)
 {
+	if (verb_fails(srq->context, VERB_destroy_srq))
+		return errno;
 	return destroy(&srq_of(srq)->object);
 }
 
@@ -160,8 +166,10 @@ int verb_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 	bool resize = mask & IBV_SRQ_MAX_WR;
 	struct recv_queue spare = { 0 };
 
+	if (verb_fails(ibv->context, VERB_modify_srq))
+		return errno;
 	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT) ||
-	    (resize && (!attr->max_wr || attr->max_wr > MAX_QUEUE_DEPTH)))
+	    (resize && (!attr->max_wr || attr->max_wr > profile_of(ibv->context)->max_queue_depth)))
 		return EINVAL;
 	if (resize && !recv_queue_init(&spare, attr->max_wr, srq->queue.max_sge))
 		return ENOMEM;
@@ -212,6 +220,10 @@ int verb_post_srq_recv(struct ibv_srq *ibv, struct ibv_recv_wr *wr, struct ibv_r
 	struct srq *srq = srq_of(ibv);
 	struct engine *engine = srq->object.context->engine;
 
+	if (verb_fails_on(engine, VERB_post_srq_recv, NULL)) {
+		*bad_wr = wr;
+		return errno;
+	}
 	engine_lock(engine);
 
 	int error = receives_post(engine, &srq->queue, wr, bad_wr);

@@ -77,6 +77,9 @@ json_t *census_statistics(struct run *run)
 	struct counters *hosts = census_hosts(run);
 	struct statistics statistics = run->statistics;
 
+	list_for_each(struct process, process, &run->processes, node)
+		if (process->host)
+			setup_count_faults(process);
 	statistics.hosts = hosts;
 	statistics.paced = true;
 	statistics.max_lag_ps = run->pacer.max_lag_ps;

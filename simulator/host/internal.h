@@ -4,6 +4,7 @@
  *     run.c         start, finish, and the work of each turn of the loop
  *     hosts.c       hosts by address, and their queue pair numbers
  *     process.c     a program that has the device open: its sockets, its life and its death
+ *     setup.c       its device's profile and verb faults
  *     requests.c    what a process asks for over its control socket
  *     queue_pair.c  what rocefab knows of a queue pair, from its creation to its final count
  *     relay.c       frames between processes and the fabric, and their flow control
@@ -57,6 +58,7 @@ struct process {
 	ev_io link_watcher;
 	struct list dirty; /* on run->dirty while the link needs a flush */
 	struct shared_page *shared;
+	struct schedule_state counted_faults[MAX_VERB_FAULTS];
 	struct list qps;
 	uint32_t *free_slots;
 	uint32_t free_slot_count;
@@ -160,6 +162,10 @@ void process_send(struct process *process, struct control_packet *packet); /* ta
 void process_drain(struct process *process);
 void host_drain_processes(const struct host *host);
 void process_end(struct process *process);
+
+/* setup.c */
+void setup_describe(const struct host *host, struct device_setup *setup);
+void setup_count_faults(struct process *process);
 
 /* requests.c */
 int requests_find_host(const struct run *run, const struct control_message *hello,

@@ -197,6 +197,7 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 	fds[0] = ends[1];
 	fds[1] = page_fd;
 	process->host = host;
+	setup_describe(host, &process->shared->setup);
 	process->shared->port_down = !nic_is_up(&run->fabric.nodes[host->index]);
 	process->link = link;
 	process->free_slots = must_calloc(MAX_QPS_PER_PROCESS, sizeof(*process->free_slots));
@@ -253,6 +254,7 @@ static void detach(struct process *process)
 	probe_answer_for(process);
 	relay_release_held(process);
 
+	setup_count_faults(process);
 	census_add_shared(process->host, process->host->counters, &process->shared->process);
 	munmap(process->shared, sizeof(*process->shared));
 	list_remove(&process->dirty);

@@ -117,8 +117,8 @@ static void note_failure(const struct process *process, const struct control_mes
 
 	if (qp && notice->failure.cause < FAILURE_CAUSE_COUNT &&
 	    notice->failure.fault < MEMORY_FAULT_COUNT)
-		qp->report.failure =
-			(struct failure){ notice->failure.cause, notice->failure.fault };
+		qp->report.failure = (struct failure){ .cause = notice->failure.cause,
+						       .fault = notice->failure.fault };
 }
 
 void requests_serve(struct process *process, const struct control_packet *packet)

@@ -193,6 +193,7 @@ const char *name_of(enum ibv_qp_type type);
 
 __attribute__((format(printf, 2, 3))) _Noreturn void fail_at(const char *where, const char *format,
 							     ...);
+_Noreturn void give_up(const char *message); /* fixture/verdict.c, or a program's own */
 void result_at(const char *where, const char *call, int result, int wanted);
 __attribute__((returns_nonnull)) void *made_at(const char *where, const char *call, void *object);
 void not_made_at(const char *where, const char *call, const void *object, int wanted);

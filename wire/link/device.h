@@ -32,6 +32,11 @@ struct device_profile {
 	((struct device_profile){ 4096, MAX_INLINE_BYTES, MAX_SGE, MAX_QUEUE_DEPTH, MAX_CQ_DEPTH,  \
 				  MAX_RD_ATOMIC, 0, true, true })
 
+static inline enum ibv_mtu profile_mtu(const struct device_profile *profile)
+{
+	return (enum ibv_mtu)(IBV_MTU_256 + __builtin_ctz(profile->mtu / 256));
+}
+
 /* Which of a rule's matches it acts on. They count from 1. With nothing set, it acts on all. */
 struct schedule {
 	uint64_t nth;	    /* that one alone; or with `every`, the first */
@@ -65,12 +70,13 @@ static inline bool schedule_acts(const struct schedule *schedule, struct schedul
 	X(open_device)                                                                             \
 	X(query_device)                                                                            \
 	X(query_port)                                                                              \
-	X(alloc_pd) X(dealloc_pd) X(reg_mr) X(rereg_mr) X(dereg_mr) X(alloc_mw) X(alloc_dm)        \
-		X(create_ah) X(destroy_ah) X(create_comp_channel) X(create_cq) X(resize_cq)        \
-			X(destroy_cq) X(poll_cq) X(req_notify_cq) X(create_srq) X(modify_srq)      \
-				X(destroy_srq) X(post_srq_recv) X(create_qp) X(modify_qp)          \
-					X(query_qp) X(destroy_qp) X(attach_mcast) X(post_send)     \
-						X(post_recv)
+	X(alloc_pd)                                                                                \
+	X(dealloc_pd)                                                                              \
+	X(reg_mr) X(rereg_mr) X(dereg_mr) X(alloc_mw) X(alloc_dm) X(create_ah) X(destroy_ah)       \
+		X(create_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq) X(poll_cq)          \
+			X(req_notify_cq) X(create_srq) X(modify_srq) X(destroy_srq)                \
+				X(post_srq_recv) X(create_qp) X(modify_qp) X(query_qp)             \
+					X(destroy_qp) X(attach_mcast) X(post_send) X(post_recv)
 
 enum verb {
 #define NAME(verb) VERB_##verb,
@@ -91,4 +97,11 @@ struct verb_fault {
 	struct schedule schedule;
 	enum verb_action action;
 	int code;
+};
+
+struct device_setup {
+	struct device_profile profile;
+	uint64_t seed; /* of the faults' luck */
+	uint32_t fault_count;
+	struct verb_fault faults[MAX_VERB_FAULTS];
 };

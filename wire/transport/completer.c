@@ -56,7 +56,7 @@ void completer_flush(struct qp *qp)
 /* Fails the oldest request. An unreliable queue pair can still receive, and can recover. */
 void completer_fail(struct qp *qp, struct failure failure)
 {
-	complete_oldest(qp, failure_table[failure.cause].status);
+	complete_oldest(qp, failure.status ? failure.status : failure_table[failure.cause].status);
 	qp->ops->failed(qp, failure);
 	qp_set_state(qp, qp_is_reliable(qp) ? IBV_QPS_ERR : IBV_QPS_SQE);
 }
@@ -125,7 +125,8 @@ static void accept_response(struct qp *qp, const struct packet *packet)
 	else
 		fault = dma_scatter(cursor, packet->payload, packet->payload_bytes);
 	if (fault) {
-		completer_fail(qp, (struct failure){ FAILURE_LOCAL_MEMORY, fault });
+		completer_fail(qp,
+			       (struct failure){ .cause = FAILURE_LOCAL_MEMORY, .fault = fault });
 		return;
 	}
 	qp->requester.unacked_sequence++;

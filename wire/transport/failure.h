@@ -32,6 +32,8 @@ enum failure_cause {
 
 	/* Found by the queue pair's owner. */
 	FAILURE_CQ_OVERRUN,
+	FAILURE_ORDERED_STATUS,
+	FAILURE_ORDERED_FATAL,
 
 	FAILURE_CAUSE_COUNT,
 };
@@ -39,6 +41,7 @@ enum failure_cause {
 struct failure {
 	enum failure_cause cause;
 	enum memory_fault fault; /* if memory was the trouble */
+	uint8_t status;		 /* of a request, if not the one that the cause implies */
 };
 
 struct failure_info {

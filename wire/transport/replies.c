@@ -214,7 +214,8 @@ static bool transmit_response(struct qp *qp, uint8_t *frame, struct transmission
 
 	if (fault) {
 		responder->answering = responder->resource_count;
-		responder_fail(qp, (struct failure){ FAILURE_REMOTE_MEMORY, fault },
+		responder_fail(qp,
+			       (struct failure){ .cause = FAILURE_REMOTE_MEMORY, .fault = fault },
 			       out->stamp.sequence);
 		return false;
 	}

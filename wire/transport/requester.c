@@ -79,7 +79,8 @@ static void execute_locally(struct qp *qp, struct send_request *request)
 
 	if (fault)
 		request->failure =
-			(struct failure){ bind ? FAILURE_BIND : FAILURE_LOCAL_INVALIDATE, fault };
+			(struct failure){ .cause = bind ? FAILURE_BIND : FAILURE_LOCAL_INVALIDATE,
+					  .fault = fault };
 }
 
 static uint8_t choose_opcode(const struct request_kind *kind, bool first, bool last)
@@ -212,7 +213,7 @@ bool requester_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct t
 
 		requester->started += first_visit;
 		if (kind_of(qp, request)->local) {
-			if (first_visit)
+			if (first_visit && !request->failure.cause)
 				execute_locally(qp, request);
 			requester->next += !request->failure.cause;
 		} else if (!request->failure.cause) {
@@ -222,7 +223,8 @@ bool requester_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct t
 				note_sent(qp, request, out, now_ps);
 				return true;
 			}
-			request->failure = (struct failure){ FAILURE_LOCAL_MEMORY, fault };
+			request->failure =
+				(struct failure){ .cause = FAILURE_LOCAL_MEMORY, .fault = fault };
 		}
 		completer_retire(qp);
 	}

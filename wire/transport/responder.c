@@ -252,7 +252,7 @@ static void receive_expected(struct qp *qp, const struct packet *packet)
 		cause = execute_request(qp, &arrival);
 	}
 	if (cause) {
-		responder_fail(qp, (struct failure){ cause, arrival.fault },
+		responder_fail(qp, (struct failure){ .cause = cause, .fault = arrival.fault },
 			       responder->expected_sequence);
 		return;
 	}

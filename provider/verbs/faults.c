@@ -1,0 +1,77 @@
+/*
+ * A rule counts the calls of one process, whichever device they are for and however often that has
+ * been closed and opened. So the counts that decide are kept here. The shared page gets a copy of
+ * each step, from which rocefab adds up the statistics.
+ */
+#include "provider/verbs/faults.h"
+
+#include <string.h>
+
+#include "provider/verbs/qp.h"
+
+_Static_assert(VERB_COUNT <= 32, "each verb has a bit in faulty_verbs");
+
+/* Taken only under an engine's lock, and so never held at a fork. */
+static pthread_mutex_t counts_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct schedule_state counts[MAX_VERB_FAULTS];
+
+void faults_restart(void)
+{
+	memset(counts, 0, sizeof(counts));
+}
+
+static bool acts(struct shared_page *shared, uint32_t rule)
+{
+	pthread_mutex_lock(&counts_lock);
+
+	uint64_t luck = hash_mix(hash_mix(shared->setup.seed, rule), counts[rule].matches);
+	bool acted = schedule_acts(&shared->setup.faults[rule].schedule, &counts[rule],
+				   hash_to_unit(luck));
+
+	pthread_mutex_unlock(&counts_lock);
+	shared->faults[rule].matches++;
+	shared->faults[rule].actions += acted;
+	return acted;
+}
+
+void faults_meet_request(struct device *device, struct send_request *request)
+{
+	struct shared_page *shared = device->engine.shared;
+
+	for (uint32_t i = 0; !device->engine.failed && i < shared->setup.fault_count; i++) {
+		const struct verb_fault *fault = &shared->setup.faults[i];
+
+		if (fault->action == VERB_COMPLETES && acts(shared, i))
+			request->failure = (struct failure){ .cause = FAILURE_ORDERED_STATUS,
+							     .status = (uint8_t)fault->code };
+	}
+}
+
+/* Each rule counts its own matches, whatever the others do. The first errno wins. */
+int faults_meet_call(struct device *device, enum verb verb, struct queue_pair *qp)
+{
+	struct engine *engine = &device->engine;
+	struct shared_page *shared = engine->shared;
+	bool kills_device = false;
+	int error = 0;
+
+	engine_lock(engine);
+	for (uint32_t i = 0; !engine->failed && i < shared->setup.fault_count; i++) {
+		const struct verb_fault *fault = &shared->setup.faults[i];
+
+		if (fault->verb != verb || fault->action == VERB_COMPLETES || !acts(shared, i))
+			continue;
+		if (fault->action == VERB_KILLS_QP)
+			endpoint_fail_soon(&qp->endpoint, FAILURE_ORDERED_FATAL);
+		else if (fault->action == VERB_KILLS_DEVICE)
+			kills_device = true;
+		else if (!error)
+			error = fault->code;
+	}
+	if (kills_device)
+		engine_kill(engine);
+	engine_unlock(engine);
+	if (error)
+		errno = error;
+	return error;
+}

@@ -1,0 +1,37 @@
+/* What a process is told of its device, and what comes back of its verb faults. */
+#include "simulator/host/internal.h"
+
+static bool applies(const struct fault *fault, const struct host *host)
+{
+	return fault->on_verb && (fault->host == ANY_INDEX || fault->host == host->first->index);
+}
+
+void setup_describe(const struct host *host, struct device_setup *setup)
+{
+	const struct topology *topology = host->run->options.topology;
+
+	setup->profile = topology->nodes[host->index].settings.device;
+	setup->seed = hash_mix(hash_mix(0, topology->seed), host->first->index);
+	for (uint32_t i = 0; i < topology->fault_count; i++)
+		if (applies(&topology->faults[i], host))
+			setup->faults[setup->fault_count++] = topology->faults[i].verb;
+}
+
+/* Adds what the process has counted since the last time. */
+void setup_count_faults(struct process *process)
+{
+	struct fabric *fabric = &process->run->fabric;
+	uint32_t rule = 0;
+
+	for (uint32_t i = 0; i < fabric->topology->fault_count; i++) {
+		if (!applies(&fabric->topology->faults[i], process->host))
+			continue;
+
+		struct schedule_state now = process->shared->faults[rule];
+		struct schedule_state *counted = &process->counted_faults[rule++];
+
+		fabric->faults[i].matches += now.matches - counted->matches;
+		fabric->faults[i].actions += now.actions - counted->actions;
+		*counted = now;
+	}
+}

@@ -1,0 +1,80 @@
+#!/usr/bin/env bats
+# Verb faults. tests/programs/mishap/faults.c checks what a program sees of them.
+
+load helpers
+
+# write_faults RULE...
+write_faults() {
+	printf '%s\n' 'hosts: [h1, h2]' 'links: [{endpoints: [h1, h2]}]' faults: "${@/#/  - }" >net.yaml
+}
+
+# fail_once NTH VERB...: adds a rule for each to $rules.
+fail_once() {
+	local verb
+	for verb in "${@:2}"; do
+		rules+=("{match: {verb: $verb, nth: $1}, do: {fail: EDOM}}")
+	done
+}
+
+# play SCENE: it succeeds, and each rule has acted once.
+play() {
+	expect 0 rocefab run -t net.yaml --stats stats.json -- mishap "$1"
+	assert_stats stats.json '[.faults[].actions] | unique == [1]'
+}
+
+@test "every verb fails by its own convention, and changes nothing" {
+	fail_once 2 open_device query_device alloc_pd
+	fail_once 1 query_port dealloc_pd {reg,rereg,dereg}_mr alloc_{mw,dm} {create,destroy}_ah \
+		create_comp_channel {create,resize,destroy,poll,req_notify}_cq {create,modify,destroy}_srq \
+		{create,modify,query,destroy}_qp attach_mcast post_{send,recv,srq_recv}
+	write_faults "${rules[@]}"
+	play every-verb
+}
+
+@test "a rule covers a verb's extended form" {
+	fail_once 1 create_cq poll_cq post_send
+	write_faults "${rules[@]}"
+	play extended-forms
+}
+
+@test "a chosen request of a list completes with a chosen status, and is not sent" {
+	write_faults '{match: {verb: post_send, nth: 3}, do: {complete: rem_access_err}}'
+	play third-request-fails
+	assert_stats stats.json '.faults[0].matches == 4'
+	assert_path direct
+}
+
+@test "a queue pair goes fatal" {
+	local verb
+	for verb in post_send post_recv; do
+		write_faults "{match: {verb: $verb}, do: qp_fatal}"
+		play qp-fatal
+	done
+}
+
+@test "the device goes fatal, and works again once it is reopened" {
+	write_faults '{match: {verb: post_send, nth: 1}, do: device_fatal}'
+	play device-fatal
+}
+
+@test "each process counts its own calls, and the counts outlive SIGKILL" {
+	write_faults '{match: {host: h1, verb: reg_mr, nth: 5, every: 10, times: 3}, do: {fail: ENOMEM}}' \
+		'{match: {host: h2, verb: reg_mr}, do: {fail: ENOMEM}}'
+	expect 137 rocefab run -t net.yaml --stats stats.json -- \
+		sh -c 'mishap registrations; mishap registrations'
+	assert_equal "$output" '5 15 25 5 15 25 '
+	assert_stats stats.json '[.faults[] | [.matches, .actions]] == [[80, 6], [0, 0]]'
+	assert_contains "$errors" 'net.yaml:5: this fault never matched'
+	[[ $errors != *net.yaml:4* ]]
+}
+
+@test "the seed decides which calls a probability picks" {
+	local seed picks=()
+	write_faults '{match: {verb: reg_mr, probability: 50%}, do: {fail: ENOMEM}}'
+	for seed in 1 1 2; do
+		expect 137 rocefab run -t net.yaml --seed "$seed" -- mishap registrations
+		picks+=("$output")
+	done
+	assert_equal "${picks[0]}" "${picks[1]}"
+	[[ ${picks[0]} != "${picks[2]}" ]]
+}

@@ -1,0 +1,15 @@
+/*
+ * mishap SCENE: one thing that goes wrong, between queue pairs of one process. It succeeds if the
+ * device reacts as it should. The tests supply the topology, and read what rocefab says.
+ */
+#pragma once
+
+#include "tests/verbs/fixture.h"
+
+struct scene {
+	const char *name;
+	void (*play)(void);
+};
+
+/* Each ends with an empty one. */
+extern const struct scene profile_scenes[], fault_scenes[];
