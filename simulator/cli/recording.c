@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "simulator/topology/units.h"
+
 static bool same_file(const char *path, const char *other_path)
 {
 	struct stat file;
@@ -33,11 +35,26 @@ static bool files_are_distinct(const struct arguments *arguments)
 	return true;
 }
 
+static bool read_capture(struct capture_options *options, const struct arguments *arguments)
+{
+	static const enum option_id details[] = { OPTION_PCAP_AT, OPTION_PCAP_FILTER,
+						  OPTION_PCAP_SNAP };
+
+	*options = (struct capture_options){
+		.path = arguments->options[OPTION_PCAP],
+		.points = arguments->options[OPTION_PCAP_AT],
+		.filter = arguments->options[OPTION_PCAP_FILTER],
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(details); i++)
+		if (arguments->options[details[i]] && !options->path)
+			return arguments_refuse(arguments, details[i], "it needs --pcap FILE");
+	return arguments_quantity(arguments, OPTION_PCAP_SNAP, parse_length, &options->snap_bytes);
+}
+
 bool recording_from_options(struct output_options *options, const struct arguments *arguments)
 {
 	*options = (struct output_options){
-		.pcap_path = arguments->options[OPTION_PCAP],
 		.stats_path = arguments->options[OPTION_STATS],
 	};
-	return files_are_distinct(arguments);
+	return read_capture(&options->capture, arguments) && files_are_distinct(arguments);
 }

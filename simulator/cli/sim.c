@@ -121,6 +121,7 @@ static int sim_main(const struct arguments *arguments)
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
 	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
 	fabric_init(fabric, topology, &no_programs);
 
 	int status = run_flows(fabric, arguments);

@@ -72,8 +72,9 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	run->options = *options;
 	if (!options->socket_buffer)
 		run->options.socket_buffer = LINK_DEFAULT_BUFFER_BYTES;
-	run->loop = loop;
-	run->direct = topology_is_perfect(options->topology) && !options->outputs.pcap_path;
+	run->loop = run->options.outputs.loop = loop;
+	run->direct =
+		topology_is_perfect(options->topology) && !outputs_watch_frames(&options->outputs);
 	list_init(&run->processes);
 	list_init(&run->dirty);
 	list_init(&run->closing);
@@ -83,7 +84,7 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	hosts_init(run);
 	cm_service_start(run);
 
-	if (outputs_open(&run->outputs, &options->outputs, &run->fabric) &&
+	if (outputs_open(&run->outputs, &run->options.outputs, &run->fabric) &&
 	    folder_populate(options->folder, options->topology) && start_watchers(run))
 		return run;
 	outputs_close(&run->outputs, &run->fabric, NULL);

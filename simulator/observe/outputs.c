@@ -2,7 +2,6 @@
 
 #include <err.h>
 
-#include "simulator/observe/capture.h"
 #include "simulator/topology/units.h"
 
 static void announce_deadlock(const struct fabric *fabric)
@@ -35,7 +34,8 @@ bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		warn("cannot write the statistics %s", options->stats_path);
 		return false;
 	}
-	return !options->pcap_path || (outputs->capture = capture_open(options->pcap_path, fabric));
+	return !options->capture.path ||
+	       (outputs->capture = capture_open(&options->capture, fabric, options->loop));
 }
 
 static void report_idle_faults(const struct fabric *fabric)

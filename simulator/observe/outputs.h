@@ -1,13 +1,21 @@
 /* What a run or a simulation leaves for its user. Failures are reported on standard error. */
 #pragma once
 
+#include "simulator/observe/capture/capture.h"
 #include "simulator/observe/statistics.h"
 
 /* Each path may be NULL. */
 struct output_options {
-	const char *pcap_path;
+	struct capture_options capture;
 	const char *stats_path;
+	struct ev_loop *loop; /* of a run in real time; NULL for a simulation */
 };
+
+/* Whether every frame must then pass through the fabric. */
+static inline bool outputs_watch_frames(const struct output_options *options)
+{
+	return options->capture.path;
+}
 
 struct outputs {
 	struct output_options options;

@@ -1,0 +1,419 @@
+/*
+ * A frame's comment tells what became of it, which is known only when its last copy has been
+ * delivered or dropped. So records wait in a queue, in the order of their times, and the first
+ * leaves when its journey is over. If it would hold up too much, it leaves with what is known so
+ * far.
+ *
+ * Classic pcap has no comments, so its records never wait.
+ */
+#include "simulator/observe/capture/capture.h"
+
+#include <string.h>
+
+#include "simulator/must.h"
+#include "simulator/observe/capture/pcapng.h"
+#include "simulator/observe/capture/selection.h"
+#include "simulator/observe/capture/sink.h"
+#include "simulator/topology/units.h"
+#include "wire/link/clock.h"
+
+#define MAX_HELD_BYTES	 (64 * MIB)
+#define MAX_LIVE_HOLD_PS PS_PER_S
+
+enum {
+	MAX_SNAP_BYTES = 65535,
+	MAX_STORY_BYTES = 1024, /* a frame in a routing loop may be duplicated without end */
+	LINE_BYTES = 256,
+};
+
+/* A frame and its copies, from its NIC on. It lasts while it has copies or records. */
+struct journey {
+	struct list node;
+	uint32_t
+		copies; /* in the fabric; one for each member that a multicast frame is still for */
+	uint32_t records;
+	bool written_early;
+	char *story; /* or NULL, while nothing has happened to it */
+};
+
+struct record {
+	struct list node;
+	struct journey *journey; /* NULL for a pause frame */
+	const struct port *port;
+	uint64_t time_ps;
+	uint32_t size;
+	uint32_t kept_size;
+	uint8_t bytes[];
+};
+
+struct capture {
+	struct observer observer;
+	const struct fabric *fabric;
+	struct selection selection;
+	struct sink sink;
+	pcap_t *format;
+	pcap_dumper_t *classic; /* or NULL, for pcapng */
+	uint64_t epoch_ns;
+	uint32_t snap_bytes;
+
+	uint32_t *interfaces; /* of each port: its number plus 1, or 0 if it has none yet */
+	uint32_t interface_count;
+
+	struct map under_way; /* journeys, by serial */
+	struct list journeys;
+	struct list records;
+	size_t held_bytes;
+
+	uint64_t gap;	   /* frames left out since the last that was written */
+	uint64_t left_out; /* in all */
+	uint64_t untold;   /* events that came after their frame was written */
+};
+
+static size_t port_index(const struct port *port)
+{
+	return (size_t)(port - port->fabric->ports);
+}
+
+/* Writing. */
+
+/* The Wireshark plugin finds the rate in the description, and times pauses by it. */
+static void describe_port(const struct port *port, char description[static LINE_BYTES])
+{
+	uint64_t rate_bps = port->impairments.rate_bps;
+	struct quantity rate = format_rate(rate_bps ? rate_bps : NOMINAL_RATE_BPS);
+	const char *unit = strchr(rate.text, ' ');
+
+	snprintf(description, LINE_BYTES, "%s to %s, %s%.*s%.*sps", port->node->model->name,
+		 port->far->node->model->name, rate_bps ? "" : "unlimited; pauses as at ",
+		 (int)(unit - rate.text), rate.text, (int)strcspn(unit + 1, "/"), unit + 1);
+}
+
+static uint32_t interface_of(struct capture *capture, const struct port *port)
+{
+	uint32_t *interface = &capture->interfaces[port_index(port)];
+	char name[LINE_BYTES];
+	char description[LINE_BYTES];
+
+	if (*interface)
+		return *interface - 1;
+	snprintf(name, sizeof(name), "%s:%s", port->node->model->name,
+		 port->far->node->model->name);
+	describe_port(port, description);
+	pcapng_write_interface(capture->sink.stream,
+			       &(struct pcapng_interface){ name, description,
+							   port->impairments.rate_bps,
+							   capture->snap_bytes });
+	*interface = ++capture->interface_count;
+	return *interface - 1;
+}
+
+static void write_preamble(struct capture *capture)
+{
+	const struct topology *topology = capture->fabric->topology;
+	char *comment = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&comment, &size);
+
+	must(stream != NULL);
+	topology_describe(topology, stream);
+	must(fclose(stream) == 0);
+	pcapng_write_section(capture->sink.stream, comment);
+	free(comment);
+	for (size_t i = 0; i < 2 * (size_t)topology->link_count; i++)
+		if (capture->selection.ports[i])
+			interface_of(capture, &capture->fabric->ports[i]);
+}
+
+/* Takes a text from malloc, or NULL. */
+static char *add_clause(char *text, const char *clause)
+{
+	char *longer;
+
+	must(asprintf(&longer, "%s%s%s", text ? text : "", text ? "; " : "", clause) >= 0);
+	free(text);
+	return longer;
+}
+
+static char *comment_on(const struct capture *capture, const struct journey *journey)
+{
+	char *comment = journey && journey->story ? add_clause(NULL, journey->story) : NULL;
+	char clause[LINE_BYTES];
+
+	if (journey && journey->copies)
+		comment = add_clause(comment, "still in the fabric when this was written");
+	if (!capture->gap)
+		return comment;
+	snprintf(clause, sizeof(clause), "the reader was too slow for %ju frames before this one",
+		 (uintmax_t)capture->gap);
+	return add_clause(comment, clause);
+}
+
+static void write_record(struct capture *capture, const struct record *record)
+{
+	uint64_t time_ns = capture->epoch_ns + record->time_ps / PS_PER_NS;
+
+	if (!sink_has_room(&capture->sink)) {
+		capture->gap++;
+		capture->left_out++;
+		return;
+	}
+	if (capture->classic) {
+		const struct pcap_pkthdr header = {
+			.ts = { (time_t)(time_ns / NS_PER_S), (suseconds_t)(time_ns % NS_PER_S) },
+			.caplen = record->kept_size,
+			.len = record->size,
+		};
+
+		pcap_dump((u_char *)capture->classic, &header, record->bytes);
+	} else {
+		char *comment = comment_on(capture, record->journey);
+		const struct pcapng_packet packet = {
+			.interface = interface_of(capture, record->port),
+			.time_ns = time_ns,
+			.bytes = record->bytes,
+			.kept_size = record->kept_size,
+			.size = record->size,
+			.comment = comment,
+		};
+
+		pcapng_write_packet(capture->sink.stream, &packet);
+		free(comment);
+	}
+	capture->gap = 0;
+	sink_commit(&capture->sink);
+}
+
+/* Holding. */
+
+static void free_journey(struct journey *journey)
+{
+	list_remove(&journey->node);
+	free(journey->story);
+	free(journey);
+}
+
+static void release_first(struct capture *capture)
+{
+	struct record *record = list_pop(&capture->records, struct record, node);
+	struct journey *journey = record->journey;
+
+	write_record(capture, record);
+	capture->held_bytes -= sizeof(*record) + record->kept_size;
+	free(record);
+	if (!journey)
+		return;
+	journey->records--;
+	if (journey->copies)
+		journey->written_early = true;
+	else if (!journey->records)
+		free_journey(journey);
+}
+
+static bool first_is_due(const struct capture *capture)
+{
+	const struct record *record = list_first(&capture->records, struct record, node);
+
+	return record && (!record->journey || !record->journey->copies ||
+			  capture->held_bytes > MAX_HELD_BYTES ||
+			  (capture->sink.is_live &&
+			   capture->fabric->now_ps - record->time_ps > MAX_LIVE_HOLD_PS));
+}
+
+static void hold(struct capture *capture, const struct sighting *sighting, struct journey *journey)
+{
+	const struct frame *frame = sighting->frame;
+	uint8_t space[MAX_FRAME_BYTES];
+	const uint8_t *bytes =
+		selection_take(&capture->selection, port_index(sighting->port), frame, space);
+
+	if (!bytes)
+		return;
+
+	uint32_t kept_size = MIN(frame->size, capture->snap_bytes);
+	struct record *record = must_calloc(1, sizeof(*record) + kept_size);
+
+	record->journey = journey;
+	record->port = sighting->port;
+	record->time_ps = capture->fabric->now_ps;
+	record->size = frame->size;
+	record->kept_size = kept_size;
+	memcpy(record->bytes, bytes, kept_size);
+	list_append(&capture->records, &record->node);
+	capture->held_bytes += sizeof(*record) + kept_size;
+	if (journey)
+		journey->records++;
+}
+
+/* Following. */
+
+static uint32_t copies_in(const struct frame *frame)
+{
+	return MAX(frame->member_count, 1);
+}
+
+static struct journey *journey_of(struct capture *capture, const struct sighting *sighting)
+{
+	const struct frame *frame = sighting->frame;
+
+	if (capture->classic || frame->is_pause)
+		return NULL;
+	if (sighting->kind != SEEN_SENT || frame->hops)
+		return map_get(&capture->under_way, frame->serial);
+
+	struct journey *journey = must_calloc(1, sizeof(*journey));
+
+	journey->copies = copies_in(frame);
+	list_append(&capture->journeys, &journey->node);
+	must(map_put(&capture->under_way, frame->serial, journey));
+	return journey;
+}
+
+/* It holds no figure, so that Wireshark's expert information can count equal comments. */
+static const char *cause_of(const struct sighting *sighting)
+{
+	const struct port *port = sighting->port;
+	const struct ecn_settings *ecn = &port->node->model->switching.ecn;
+
+	if (sighting->kind == SEEN_DROPPED)
+		return drop_reason_texts[sighting->reason];
+	if (sighting->kind != SEEN_MARKED)
+		return NULL;
+	return !port->node->is_nic && ecn->on &&
+			       port->lanes[sighting->frame->priority].queued_bytes > ecn->min_bytes
+		       ? "queue above the ECN threshold"
+		       : drop_reason_texts[DROP_FAULT];
+}
+
+static void tell(struct capture *capture, struct journey *journey, const struct sighting *sighting)
+{
+	static const char *const verbs[] = {
+		[SEEN_DROPPED] = "dropped",
+		[SEEN_MARKED] = "marked",
+		[SEEN_CORRUPTED] = "corrupted",
+		[SEEN_DUPLICATED] = "duplicated",
+	};
+	const struct port *port = sighting->port;
+	const char *cause = cause_of(sighting);
+	char clause[LINE_BYTES];
+
+	snprintf(clause, sizeof(clause), "%s from %s to %s%s%s", verbs[sighting->kind],
+		 port->node->model->name, port->far->node->model->name, cause ? ": " : "",
+		 cause ? cause : "");
+	capture->untold += journey->written_early;
+	if (!journey->story || strlen(journey->story) < MAX_STORY_BYTES)
+		journey->story = add_clause(journey->story, clause);
+}
+
+static void follow(struct capture *capture, struct journey *journey,
+		   const struct sighting *sighting)
+{
+	const struct frame *frame = sighting->frame;
+
+	if (sighting->kind != SEEN_DELIVERED)
+		tell(capture, journey, sighting);
+	if (sighting->kind == SEEN_DUPLICATED)
+		journey->copies += copies_in(frame);
+	else if (sighting->kind == SEEN_DROPPED || sighting->kind == SEEN_DELIVERED)
+		journey->copies -= MIN(journey->copies, copies_in(frame));
+	if (journey->copies)
+		return;
+	map_remove(&capture->under_way, frame->serial);
+	if (!journey->records)
+		free_journey(journey);
+}
+
+static void see(struct observer *observer, const struct sighting *sighting)
+{
+	struct capture *capture = container_of(observer, struct capture, observer);
+
+	if (capture->sink.error)
+		return;
+
+	struct journey *journey = journey_of(capture, sighting);
+
+	if (sighting->kind == SEEN_SENT)
+		hold(capture, sighting, journey);
+	else if (journey)
+		follow(capture, journey, sighting);
+	while (first_is_due(capture))
+		release_first(capture);
+}
+
+static void free_capture(struct capture *capture)
+{
+	list_for_each(struct journey, journey, &capture->journeys, node)
+		free_journey(journey);
+	map_free(&capture->under_way);
+	selection_free(&capture->selection);
+	pcap_close(capture->format);
+	free(capture->interfaces);
+	free(capture);
+}
+
+static bool is_classic(const char *path)
+{
+	const char *extension = strrchr(path, '.');
+
+	return extension && strcasecmp(extension, ".pcap") == 0;
+}
+
+struct capture *capture_open(const struct capture_options *options, struct fabric *fabric,
+			     struct ev_loop *loop)
+{
+	struct capture *capture = must_calloc(1, sizeof(*capture));
+
+	capture->fabric = fabric;
+	capture->snap_bytes = options->snap_bytes
+				      ? (uint32_t)MIN(options->snap_bytes, MAX_SNAP_BYTES)
+				      : MAX_SNAP_BYTES;
+	capture->interfaces =
+		must_calloc(2 * (size_t)fabric->topology->link_count, sizeof(uint32_t));
+	list_init(&capture->journeys);
+	list_init(&capture->records);
+	capture->format = pcap_open_dead_with_tstamp_precision(DLT_EN10MB, (int)capture->snap_bytes,
+							       PCAP_TSTAMP_PRECISION_NANO);
+	must(capture->format != NULL);
+	if (!selection_init(&capture->selection, options, fabric->topology, capture->format) ||
+	    !sink_open(&capture->sink, options->path, loop)) {
+		free_capture(capture);
+		return NULL;
+	}
+	if (is_classic(options->path)) {
+		capture->classic = pcap_dump_fopen(capture->format, capture->sink.stream);
+		must(capture->classic != NULL);
+	} else {
+		write_preamble(capture);
+	}
+	sink_flush(&capture->sink);
+	capture->epoch_ns = loop ? clock_ns(CLOCK_REALTIME) : 0;
+	capture->observer = (struct observer){
+		.kinds = SEEN(SEEN_SENT) | SEEN(SEEN_DELIVERED) | SEEN(SEEN_DROPPED) |
+			 SEEN(SEEN_MARKED) | SEEN(SEEN_CORRUPTED) | SEEN(SEEN_DUPLICATED),
+		.see = see,
+	};
+	fabric_observe(fabric, &capture->observer);
+	return capture;
+}
+
+bool capture_close(struct capture *capture)
+{
+	while (!list_empty(&capture->records))
+		release_first(capture);
+	if (capture->classic)
+		pcap_dump_close(capture->classic);
+	else
+		fclose(capture->sink.stream);
+	if (capture->left_out)
+		warnx("the capture %s lacks %ju frames, since its reader was too slow; try "
+		      "--pcap-snap or --pcap-filter",
+		      capture->sink.path, (uintmax_t)capture->left_out);
+	if (capture->untold)
+		warnx("the capture %s lacks comments on %ju drops, marks or changes, whose frames "
+		      "stayed in the fabric for too long",
+		      capture->sink.path, (uintmax_t)capture->untold);
+
+	bool written = sink_close(&capture->sink);
+
+	free_capture(capture);
+	return written;
+}

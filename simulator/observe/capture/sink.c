@@ -1,0 +1,202 @@
+#include "simulator/observe/capture/sink.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "simulator/must.h"
+
+#define BATCH_BYTES	  (64 * KIB)
+#define MAX_BACKLOG_BYTES (64 * MIB)
+
+enum {
+	/* How long a run that is over waits for a reader who takes nothing. */
+	PATIENCE_MS = 5000,
+	FOR_EVER = -1,
+};
+
+static size_t backlog_bytes(const struct sink *sink)
+{
+	return sink->end - sink->start;
+}
+
+static ssize_t append(void *cookie, const char *bytes, size_t size)
+{
+	struct sink *sink = cookie;
+
+	if (sink->error)
+		return (ssize_t)size;
+	if (sink->start > backlog_bytes(sink)) {
+		memmove(sink->backlog, sink->backlog + sink->start, backlog_bytes(sink));
+		sink->end -= sink->start;
+		sink->start = 0;
+	}
+	if (sink->end + size > sink->capacity) {
+		sink->capacity = 2 * (sink->end + size);
+		sink->backlog = realloc(sink->backlog, sink->capacity);
+		must(sink->backlog != NULL);
+	}
+	memcpy(sink->backlog + sink->end, bytes, size);
+	sink->end += size;
+	return (ssize_t)size;
+}
+
+/* Writes what the descriptor takes now. A file takes the whole backlog, or none of it. */
+static void push(struct sink *sink)
+{
+	off_t pushed = 0;
+
+	while (!sink->error && backlog_bytes(sink)) {
+		ssize_t size = write(sink->fd, sink->backlog + sink->start, backlog_bytes(sink));
+
+		if (size < 0 && errno == EAGAIN)
+			return;
+		if (size < 0) {
+			sink->error = errno;
+		} else {
+			sink->start += (size_t)size;
+			pushed += size;
+		}
+	}
+	if (sink->error && pushed && !sink->is_live &&
+	    ftruncate(sink->fd, lseek(sink->fd, 0, SEEK_CUR) - pushed) != 0)
+		warn("the capture %s ends in part of a frame", sink->path);
+	sink->start = sink->end = 0;
+}
+
+static void drain(struct sink *sink, int patience_ms)
+{
+	struct pollfd reader = { .fd = sink->fd, .events = POLLOUT };
+
+	for (push(sink); backlog_bytes(sink); push(sink)) {
+		int ready = poll(&reader, 1, patience_ms);
+
+		if (ready <= 0)
+			sink->error = ready ? errno : ETIMEDOUT;
+	}
+}
+
+static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+	struct sink *sink = container_of(watcher, struct sink, writable);
+
+	(void)events;
+	push(sink);
+	if (!backlog_bytes(sink))
+		ev_io_stop(loop, watcher);
+}
+
+/* A run has blocked its signals by now, so a plain open(2) could not be interrupted. */
+static int open_fifo(const char *path)
+{
+	static const struct timespec interval = { .tv_nsec = 20000000 };
+	sigset_t endings;
+
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGHUP);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	for (unsigned int tries = 1;; tries++) {
+		int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+		if (fd >= 0 || errno != ENXIO)
+			return fd;
+		if (tries == 10)
+			warnx("waiting for a reader of %s", path);
+		if (sigtimedwait(&endings, NULL, &interval) > 0) {
+			errno = EINTR;
+			return -1;
+		}
+	}
+}
+
+static int open_path(const char *path)
+{
+	struct stat file;
+
+	if (strcmp(path, "-") == 0)
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
+		return open_fifo(path);
+	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+}
+
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat output;
+
+	return !S_ISCHR(file->st_mode) && fstat(STDOUT_FILENO, &output) == 0 &&
+	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
+}
+
+bool sink_open(struct sink *sink, const char *path, struct ev_loop *loop)
+{
+	struct stat file;
+
+	*sink = (struct sink){ .path = path, .fd = open_path(path), .loop = loop };
+	if (sink->fd < 0 || fstat(sink->fd, &file) != 0) {
+		warn("cannot write the capture %s", path);
+		return false;
+	}
+	if (isatty(sink->fd)) {
+		warnx("cannot write the capture %s to a terminal; pipe it to a reader", path);
+		close(sink->fd);
+		return false;
+	}
+	if (is_standard_output(&file))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	sink->is_live = S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode);
+	sink->original_flags = fcntl(sink->fd, F_GETFL);
+	if (sink->is_live)
+		fcntl(sink->fd, F_SETFL, sink->original_flags | O_NONBLOCK);
+	ev_io_init(&sink->writable, on_writable, sink->fd, EV_WRITE);
+	sink->stream = fopencookie(sink, "w", (cookie_io_functions_t){ .write = append });
+	must(sink->stream != NULL);
+	return true;
+}
+
+bool sink_has_room(const struct sink *sink)
+{
+	return backlog_bytes(sink) < MAX_BACKLOG_BYTES;
+}
+
+void sink_flush(struct sink *sink)
+{
+	fflush(sink->stream);
+	if (sink->is_live && sink->loop)
+		ev_io_start(sink->loop, &sink->writable);
+	else
+		drain(sink, FOR_EVER);
+}
+
+void sink_commit(struct sink *sink)
+{
+	fflush(sink->stream);
+	if (sink->is_live || backlog_bytes(sink) >= BATCH_BYTES)
+		sink_flush(sink);
+	if (backlog_bytes(sink) >= BATCH_BYTES)
+		push(sink);
+}
+
+bool sink_close(struct sink *sink)
+{
+	if (sink->loop)
+		ev_io_stop(sink->loop, &sink->writable);
+	drain(sink, sink->loop ? PATIENCE_MS : FOR_EVER);
+	free(sink->backlog);
+	fcntl(sink->fd, F_SETFL, sink->original_flags);
+	if (close(sink->fd) != 0 && !sink->error)
+		sink->error = errno;
+
+	const char *cause = sink->error == EPIPE       ? "its reader left"
+			    : sink->error == ETIMEDOUT ? "its reader stopped reading"
+						       : strerror(sink->error);
+
+	if (sink->error)
+		warnx("the capture %s is incomplete: %s", sink->path, cause);
+	return !sink->error || sink->is_live;
+}
