@@ -34,7 +34,7 @@ const char *const environment_variables[] = {
 	NULL,
 };
 
-static bool find_program(char program[static PATH_MAX])
+bool environment_find_program(char program[static PATH_MAX])
 {
 	if (realpath("/proc/self/exe", program))
 		return true;
@@ -46,7 +46,7 @@ static bool find_shim(const char *folder, char shim[static PATH_SIZE])
 {
 	char program[PATH_MAX];
 
-	if (!find_program(program))
+	if (!environment_find_program(program))
 		return false;
 	snprintf(shim, PATH_SIZE, "%s/" SHIM, dirname(program));
 	if (access(shim, R_OK) != 0) {
@@ -72,7 +72,7 @@ bool environment_prepare(const char *folder)
 		warnx("PATH cannot hold the colon in %s; set TMPDIR to another folder", folder);
 		return false;
 	}
-	if (!find_shim(folder, shim) || !find_program(program))
+	if (!find_shim(folder, shim) || !environment_find_program(program))
 		return false;
 
 	int at = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);

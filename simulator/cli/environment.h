@@ -1,6 +1,7 @@
 /* The environment variables that put a process on a host of a run. */
 #pragma once
 
+#include <limits.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 
@@ -13,6 +14,9 @@ struct placement {
 	const char *host;
 	struct in_addr address;
 };
+
+/* The path of rocefab itself. Its libraries are beside it. */
+bool environment_find_program(char program[static PATH_MAX]);
 
 /* Once a run: makes the links in its folder that the variables lead through. */
 bool environment_prepare(const char *folder);

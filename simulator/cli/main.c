@@ -10,9 +10,11 @@
 #define VERSION "0.1.0"
 
 static const struct subcommand *const subcommands[] = {
-	&subcommand_run,   &subcommand_pair,  &subcommand_exec, &subcommand_ssh,   &subcommand_wait,
-	&subcommand_up,	   &subcommand_env,   &subcommand_down, &subcommand_link,  &subcommand_host,
-	&subcommand_pause, &subcommand_stats, &subcommand_sim,	&subcommand_check,
+	&subcommand_run,	  &subcommand_pair,  &subcommand_exec,	&subcommand_ssh,
+	&subcommand_wait,	  &subcommand_up,    &subcommand_env,	&subcommand_down,
+	&subcommand_link,	  &subcommand_host,  &subcommand_pause, &subcommand_stats,
+	&subcommand_sim,	  &subcommand_check, &subcommand_sweep, &subcommand_doctor,
+	&subcommand_doctor_probe,
 };
 
 static void print_overview(FILE *stream)
@@ -23,7 +25,9 @@ static void print_overview(FILE *stream)
 	      "Subcommands:\n",
 	      stream);
 	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++)
-		fprintf(stream, "  %-7s %s\n", subcommands[i]->name, subcommands[i]->summary);
+		if (subcommands[i]->summary)
+			fprintf(stream, "  %-7s %s\n", subcommands[i]->name,
+				subcommands[i]->summary);
 	fprintf(stream,
 		"\nExample:\n  %s\n\n"
 		"'rocefab SUBCOMMAND --help' says more; 'rocefab --version' names the release.\n",
@@ -51,7 +55,8 @@ static const struct subcommand *find_subcommand(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
 		if (strcmp(name, subcommands[i]->name) == 0)
 			return subcommands[i];
-		suggest(&suggestion, subcommands[i]->name);
+		if (subcommands[i]->summary)
+			suggest(&suggestion, subcommands[i]->name);
 	}
 	suggest(&suggestion, "--help");
 	suggest(&suggestion, "--version");

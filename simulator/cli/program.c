@@ -35,14 +35,18 @@ static int become(const struct program *program, const struct inheritance *inher
 	return program_execute(&program->place, program->command);
 }
 
+int program_status(int how)
+{
+	return WIFSIGNALED(how) ? EXIT_SIGNAL_BASE + WTERMSIG(how) : WEXITSTATUS(how);
+}
+
 static void on_end(struct ev_loop *loop, ev_child *watcher, int events)
 {
 	struct program *program = container_of(watcher, struct program, watcher);
-	int how = watcher->rstatus;
 
 	(void)events;
 	program->running = false;
-	program->status = WIFSIGNALED(how) ? EXIT_SIGNAL_BASE + WTERMSIG(how) : WEXITSTATUS(how);
+	program->status = program_status(watcher->rstatus);
 	ev_child_stop(loop, watcher);
 }
 

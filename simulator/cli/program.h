@@ -27,3 +27,6 @@ bool program_start(struct program *program, struct ev_loop *loop,
 
 /* Signals a running program, and its group if it leads one. */
 void program_signal(const struct program *program, int signal);
+
+/* The status that a shell gives for a result of wait(2). */
+int program_status(int how);

@@ -38,3 +38,6 @@ extern const struct subcommand subcommand_link;
 extern const struct subcommand subcommand_host;
 extern const struct subcommand subcommand_pause;
 extern const struct subcommand subcommand_stats;
+extern const struct subcommand subcommand_sweep;
+extern const struct subcommand subcommand_doctor;
+extern const struct subcommand subcommand_doctor_probe;

@@ -1,0 +1,186 @@
+/*
+ * rocefab doctor. The check that counts is the real thing: a fabric starts, and a program on it
+ * opens the device. That program is rocefab itself, so no other need be installed. Whatever fails
+ * on the way gives its own reason, in the words that a run would.
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <errno.h>
+#include <infiniband/verbs.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "simulator/cli/executable.h"
+#include "simulator/cli/network.h"
+#include "simulator/cli/subcommand.h"
+#include "simulator/cli/supervisor.h"
+
+#define LIBIBVERBS    "libibverbs.so.1"
+#define PROBE_NAME    "doctor-probe"
+#define PROBE_LIMIT_S 10.0
+
+enum {
+	MAX_PRIVATE_ABI = 255
+};
+
+/* The program on the fabric. rocefab is not linked with libibverbs, which may be missing. */
+
+#define FIND(library, function) ((__typeof__(function) *)dlsym(library, #function))
+
+static int probe_main(const struct arguments *arguments)
+{
+	void *library = dlopen(LIBIBVERBS, RTLD_NOW);
+
+	(void)arguments;
+	if (!library)
+		errx(EXIT_FAILURE, "%s", dlerror());
+
+	struct ibv_device **devices = FIND(library, ibv_get_device_list)(NULL);
+
+	if (!devices || !devices[0] || strcmp(devices[0]->name, "rocefab0") != 0)
+		errx(EXIT_FAILURE, "libibverbs does not list rocefab0");
+
+	struct ibv_context *context = FIND(library, ibv_open_device)(devices[0]);
+
+	if (!context)
+		err(EXIT_FAILURE, "ibv_open_device");
+	FIND(library, ibv_close_device)(context);
+	FIND(library, ibv_free_device_list)(devices);
+	return EXIT_SUCCESS;
+}
+
+const struct subcommand subcommand_doctor_probe = {
+	.name = PROBE_NAME,
+	.details = "Opens the device, for 'rocefab doctor'.",
+	.example = "rocefab run -- rocefab " PROBE_NAME,
+	.syntax = { .operands = "" },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = probe_main,
+};
+
+/* The checks. */
+
+static bool check_own_library(const char *name, struct diagnosis *diagnosis)
+{
+	char program[PATH_MAX];
+	char path[PATH_MAX + NAME_MAX];
+
+	if (!environment_find_program(program))
+		return diagnose(diagnosis, false, "rocefab needs /proc");
+	snprintf(path, sizeof(path), "%s/%s", dirname(program), name);
+	if (access(path, R_OK) != 0)
+		return diagnose(diagnosis, false, "%s: %s; it must stay beside rocefab", path,
+				strerror(errno));
+	return diagnose(diagnosis, true, "%s", path);
+}
+
+/* The version is in the name of the function that registers a driver. */
+static bool describe_abi(void *library, struct diagnosis *diagnosis)
+{
+	for (int version = MAX_PRIVATE_ABI; version > 0; version--) {
+		char name[sizeof("verbs_register_driver_") + 3];
+		char path[PATH_MAX];
+		Dl_info found;
+
+		snprintf(name, sizeof(name), "verbs_register_driver_%d", version);
+
+		const void *function = dlsym(library, name);
+
+		if (function && dladdr(function, &found) && realpath(found.dli_fname, path))
+			return diagnose(diagnosis, true, "%s, with the private ABI %d", path,
+					version);
+	}
+	return diagnose(diagnosis, false,
+			"this " LIBIBVERBS " takes no providers; use rdma-core's");
+}
+
+static bool check_libibverbs(struct diagnosis *diagnosis)
+{
+	void *library = dlopen(LIBIBVERBS, RTLD_NOW);
+
+	if (!library)
+		return diagnose(diagnosis, false, "%s; install rdma-core's (Debian: libibverbs1)",
+				dlerror());
+	describe_abi(library, diagnosis);
+	dlclose(library);
+	return diagnosis->healthy;
+}
+
+static int run_probe(struct supervisor *supervisor, const struct topology *topology)
+{
+	char name[] = "rocefab";
+	char subcommand[] = PROBE_NAME;
+	char *const command[] = { name, subcommand, NULL };
+	struct program probe = { .command = command, .no_input = true };
+
+	if (!supervisor_launch(supervisor, &probe, &topology->nodes[0]))
+		return EXIT_OWN_FAILURE;
+	supervisor_set_alarm(supervisor, PROBE_LIMIT_S);
+	while (probe.running && supervisor_alarm_is_pending(supervisor))
+		program_signal(&probe, supervisor_turn(supervisor).number);
+	return probe.running ? EXIT_TIMED_OUT : probe.status;
+}
+
+static bool check_device(const struct arguments *arguments, struct diagnosis *diagnosis)
+{
+	struct topology *topology = network_from_options(arguments);
+	struct supervisor supervisor;
+
+	if (!topology || !supervisor_start(&supervisor, topology, arguments)) {
+		diagnose(diagnosis, false, "no fabric starts, for the reason above");
+	} else {
+		int status = supervisor_finish(&supervisor, run_probe(&supervisor, topology));
+
+		if (status == EXIT_SUCCESS)
+			diagnose(diagnosis, true, "a fabric starts, and libibverbs opens rocefab0");
+		else
+			diagnose(diagnosis, false,
+				 "a fabric starts, but a program cannot open rocefab0 (status %d)",
+				 status);
+	}
+	topology_free(topology);
+	return diagnosis->healthy;
+}
+
+static bool report(const char *subject, const struct diagnosis *diagnosis)
+{
+	printf("%-4s  %-10s  %s\n", diagnosis->healthy ? "ok" : "FAIL", subject, diagnosis->text);
+	fflush(stdout);
+	return diagnosis->healthy;
+}
+
+static int doctor_main(const struct arguments *arguments)
+{
+	struct diagnosis diagnosis;
+	bool healthy = true;
+
+	check_own_library("librocefab-shim.so", &diagnosis);
+	healthy &= report("shim", &diagnosis);
+	check_own_library("librocefab-provider.so", &diagnosis);
+	healthy &= report("provider", &diagnosis);
+	check_libibverbs(&diagnosis);
+	healthy &= report("libibverbs", &diagnosis);
+	if (healthy) {
+		check_device(arguments, &diagnosis);
+		healthy = report("device", &diagnosis);
+	}
+	if (arguments->operands[0]) {
+		executable_diagnose(arguments->operands[0], &diagnosis);
+		healthy &= report("program", &diagnosis);
+	}
+	return healthy ? EXIT_SUCCESS : EXIT_UNMET;
+}
+
+const struct subcommand subcommand_doctor = {
+	.name = "doctor",
+	.summary = "say whether this machine can run a fabric, and if not, why",
+	.details = "Checks rocefab's libraries, libibverbs and its private ABI, and that a device\n"
+		   "opens. Given PROGRAM, it says whether that can be served, without running it.\n"
+		   "The exit status is 1 if any check fails.",
+	.example = "rocefab doctor ib_write_bw",
+	.syntax = { .operands = "[PROGRAM]", .optional_count = 1 },
+	.usage_status = EXIT_OWN_FAILURE,
+	.main = doctor_main,
+};
