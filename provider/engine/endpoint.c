@@ -3,6 +3,10 @@
 
 #include "provider/engine/internal.h"
 
+enum {
+	POSTS_PER_BATCH = 16
+};
+
 static void on_timer(struct timer *timer)
 {
 	struct endpoint *endpoint = container_of(timer, struct endpoint, timer);
@@ -119,6 +123,20 @@ void endpoint_schedule(struct endpoint *endpoint)
 	else
 		return;
 	peer_mark_dirty(peer);
+}
+
+/*
+ * With this many requests unanswered on a path that loses nothing, an ACK is about to come. A few
+ * more wait for it, and then share one batch.
+ */
+void endpoint_posted(struct endpoint *endpoint)
+{
+	const struct qp *qp = &endpoint->qp;
+	uint64_t sent = qp->requester.next;
+
+	if (sent - qp->sq.head < POSTS_PER_BATCH || qp->sq.tail - sent >= POSTS_PER_BATCH ||
+	    !endpoint->peer || !peer_is_direct(endpoint->peer))
+		endpoint_schedule(endpoint);
 }
 
 void endpoint_fail_soon(struct endpoint *endpoint, enum failure_cause cause)

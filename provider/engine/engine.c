@@ -156,11 +156,16 @@ void engine_unlock(struct engine *engine)
 	pthread_mutex_unlock(&engine->lock);
 }
 
-static void fire_timers(struct engine *engine)
+void engine_fire_timers(struct engine *engine)
 {
 	engine_read_clock(engine);
 	for (struct timer *timer; (timer = timers_take_due(&engine->timers, engine->now_ps));)
 		timer->fire(timer);
+}
+
+static void on_timerfd(struct engine *engine)
+{
+	engine_fire_timers(engine);
 	engine->timerfd_ps = timers_next(&engine->timers);
 	clock_set_timer(engine->timerfd, &engine->epoch, engine->timerfd_ps);
 }
@@ -169,12 +174,15 @@ void engine_serve(struct engine *engine, uint64_t source)
 {
 	struct peer *peer = map_get(&engine->peers_by_process, source);
 
-	if (peer)
+	if (peer) {
+		link_woken(peer->link);
 		receive_batch(peer);
-	else if (source == SOURCE_TIMER)
-		fire_timers(engine);
-	else if (source == SOURCE_CONTROL)
+		engine->progress.recent = peer;
+	} else if (source == SOURCE_TIMER) {
+		on_timerfd(engine);
+	} else if (source == SOURCE_CONTROL) {
 		session_read_notices(engine);
+	}
 }
 
 void engine_drain(struct engine *engine)

@@ -12,6 +12,7 @@
  *     held.c       unreliable messages that have outrun their receives
  *     multicast.c  the groups that queue pairs have joined
  *     progress.c   who drives: a polling thread, or the engine's own
+ *     spin.c       how a thread waits without sleeping, on a machine with few cores
  *
  * One lock covers the engine and every verbs object. All functions need it, unless they say not.
  * Releasing it sends what is due, so an ACK has left before anybody can see its completion.
@@ -68,13 +69,23 @@ struct progress {
 	pthread_t thread;
 	int kick; /* an eventfd */
 	bool stopping;
+	bool asleep; /* until a link wakes it */
 	bool standing_by;
-	bool polled;	     /* by the application, since the thread last looked */
-	bool poll_was_empty; /* so the application is likely to poll again */
-	bool one_sided;	     /* a request has arrived that the application may never poll for */
-	bool sleeper_came;   /* since the thread last looked */
-	uint32_t sleepers;   /* armed completion queues */
+	uint32_t sleepers; /* armed completion queues */
 	uint64_t watch_until_ps;
+
+	/* Since the thread last looked. */
+	bool polled;
+	bool sleeper_came;
+
+	/* In its current round. */
+	uint32_t frames;
+	uint32_t one_sided_frames;
+	uint32_t written_frames;
+
+	bool poll_was_empty; /* so the application is likely to poll again */
+	uint32_t polls;
+	struct peer *recent; /* that the last batch came from */
 };
 
 struct engine {
@@ -98,6 +109,7 @@ struct engine {
 	int timerfd;
 	uint64_t timerfd_ps;
 	int epoll;
+	bool polled; /* its links are, since a run has links of one kind */
 	struct progress progress;
 
 	struct list endpoints;
@@ -135,6 +147,9 @@ void engine_drain(struct engine *engine);
 /* Call after posting receives to any queue. */
 void engine_posted_receives(struct engine *engine);
 
+/* For a thread that has found its completion queue empty. Returns whether anything arrived. */
+bool engine_poll(struct engine *engine);
+
 /* The application has polled a completion queue. */
 static inline void engine_note_poll(struct engine *engine, bool empty)
 {
@@ -142,11 +157,8 @@ static inline void engine_note_poll(struct engine *engine, bool empty)
 	engine->progress.poll_was_empty = empty;
 }
 
-/*
- * Drives the engine for a thread that found its completion queue empty, and may give up the
- * processor for a moment. Call without the lock. Returns whether the queue is worth another look.
- */
-bool engine_poll(struct engine *engine);
+/* After a poll for which nothing arrived, and without the lock. May give up the processor. */
+void engine_idle(struct engine *engine);
 
 /* While there is a sleeper, the engine's thread does not count on the application to poll. */
 void engine_add_sleeper(struct engine *engine);
@@ -165,6 +177,7 @@ void endpoint_set_state(struct endpoint *endpoint, enum ibv_qp_state state);
 
 /* Call after anything that may have given the transport work or a deadline. */
 void endpoint_schedule(struct endpoint *endpoint);
+void endpoint_posted(struct endpoint *endpoint); /* instead, after qp_post */
 
 /* For the transport's callbacks, which must not call back into it. */
 void endpoint_note_receive(struct endpoint *endpoint);

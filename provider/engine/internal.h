@@ -42,6 +42,7 @@ bool engine_watch(struct engine *engine, int fd, uint64_t source);
 void engine_unwatch(struct engine *engine, int fd);
 void engine_flush(struct engine *engine);
 void engine_fail(struct engine *engine, int error);
+void engine_fire_timers(struct engine *engine);
 void engine_serve(struct engine *engine, uint64_t source);
 
 /* session.c */
@@ -55,7 +56,7 @@ void session_read_notices(struct engine *engine);
 void endpoint_reroute(struct endpoint *endpoint, struct peer *peer);
 
 /* peer.c */
-int peer_open(struct engine *engine, uint32_t process, int fd);
+int peer_open(struct engine *engine, uint32_t process, struct link_end end);
 void peer_abandon(struct peer *peer);
 void peer_retire(struct peer *peer);
 void peer_close(struct peer *peer);
@@ -81,5 +82,6 @@ void held_discard(struct endpoint *endpoint);
 bool multicast_deliver(struct engine *engine, const struct packet *packet);
 
 /* progress.c */
+void progress_rouse(struct engine *engine); /* there is a link for its thread to arm */
 int progress_start(struct engine *engine);
 void progress_stop(struct engine *engine);

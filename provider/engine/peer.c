@@ -4,10 +4,13 @@
 #include "provider/engine/internal.h"
 #include "wire/link/raw.h"
 
-/* Takes the descriptor. Returns 0 or an errno. */
-int peer_open(struct engine *engine, uint32_t process, int fd)
+/* Takes the descriptors. Returns 0 or an errno. */
+int peer_open(struct engine *engine, uint32_t process, struct link_end end)
 {
-	struct link *link = link_open(raw_set_aside(fd), engine->secret);
+	for (size_t i = 0; i < LINK_FDS; i++)
+		end.fds[i] = raw_set_aside(end.fds[i]);
+
+	struct link *link = link_open(end, engine->secret);
 
 	if (!link)
 		return errno;
@@ -23,8 +26,11 @@ int peer_open(struct engine *engine, uint32_t process, int fd)
 	list_init(&peer->ready);
 	list_append(&engine->peers, &peer->node);
 	if (map_put(&engine->peers_by_process, process, peer) &&
-	    engine_watch(engine, link_fd(link), process))
+	    engine_watch(engine, link_fd(link), process)) {
+		engine->polled = link_is_polled(link);
+		progress_rouse(engine);
 		return 0;
+	}
 
 	int error = errno;
 
@@ -39,6 +45,8 @@ void peer_close(struct peer *peer)
 
 	if (engine->fabric == peer)
 		engine->fabric = NULL;
+	if (engine->progress.recent == peer)
+		engine->progress.recent = NULL;
 	engine_unwatch(engine, link_fd(peer->link));
 	link_close(peer->link);
 	map_remove(&engine->peers_by_process, peer->process);

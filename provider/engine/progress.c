@@ -7,27 +7,29 @@
  *  - It stands by, and looks once a millisecond, while the application polls and has not lately
  *    left a one-sided request to it.
  *
- * Two cores are the usual case, so a poller that keeps finding nothing yields. Beside a process
- * that never does, a yield costs a whole time slice; pollers then sleep on the links instead.
+ * A watching thread lingers a little after traffic, since more is likely and waking is slow. But it
+ * does not after a lone write: the application may be spinning on that memory, and need the core.
  */
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 
 #include "provider/engine/internal.h"
+#include "provider/engine/spin.h"
 #include "wire/link/raw.h"
 
 #define STAND_BY_PS   PS_PER_MS
 #define WATCH_PS      (10 * PS_PER_MS)
-#define SPIN_GAP_PS   (5 * PS_PER_US) /* a longer one between polls was real work */
-#define SLOW_YIELD_PS (200 * PS_PER_US)
-#define CROWDED_PS    (50 * PS_PER_MS)
 #define POLL_SLEEP_PS (250 * PS_PER_US)
 
 enum {
 	MAX_EVENTS = 32,
-	SPINS_BEFORE_YIELD = 2,
+	LINGER_NS = 30 * 1000,
+	STREAM_FRAMES = 4, /* in one round, are no lone write */
+
+	/* How often a poller looks beyond where the next batch is likely to be. */
+	POLLS_PER_TIMER_CHECK = 16,
+	POLLS_PER_EPOLL = 4,
 };
 
 struct readiness {
@@ -41,10 +43,38 @@ static void find_ready(const struct engine *engine, int timeout_ms, struct readi
 				    timeout_ms, NULL, 0);
 }
 
-static void serve(struct engine *engine, const struct readiness *ready)
+static bool serve(struct engine *engine, const struct readiness *ready)
 {
-	for (int i = 0; i < ready->count; i++)
+	bool served = false;
+
+	for (int i = 0; i < ready->count; i++) {
 		engine_serve(engine, ready->events[i].data.u64);
+		served |= ready->events[i].data.u64 != SOURCE_KICK;
+	}
+	return served;
+}
+
+static bool serve_polled_links(struct engine *engine)
+{
+	bool served = false;
+
+	list_for_each(struct peer, peer, &engine->peers, node) {
+		if (link_has_news(peer->link)) {
+			receive_batch(peer);
+			served = true;
+		}
+	}
+	return served;
+}
+
+/* Returns whether it is safe to sleep. What is due is sent first, since that may ask for room. */
+static bool arm_links(struct engine *engine)
+{
+	engine_flush(engine);
+	list_for_each(struct peer, peer, &engine->peers, node)
+		if (!link_arm(peer->link))
+			return false;
+	return true;
 }
 
 static void sleep_on(int fd, uint64_t limit_ps)
@@ -55,54 +85,68 @@ static void sleep_on(int fd, uint64_t limit_ps)
 	syscall(SYS_ppoll, &readable, 1, &limit, NULL, 0);
 }
 
-/* The application's threads. */
-
-static _Thread_local struct {
-	unsigned int spins;
-	uint64_t last_ps;
-	uint64_t crowded_until_ps;
-} poller;
-
-static void give_way(const struct engine *engine)
-{
-	uint64_t now_ps = clock_since(&engine->epoch);
-
-	poller.spins = now_ps - poller.last_ps < SPIN_GAP_PS ? poller.spins + 1 : 0;
-	poller.last_ps = now_ps;
-	if (poller.spins < SPINS_BEFORE_YIELD)
-		return;
-	if (poller.crowded_until_ps - now_ps <= CROWDED_PS) {
-		sleep_on(engine->epoll, POLL_SLEEP_PS);
-		poller.last_ps = clock_since(&engine->epoch);
-		return;
-	}
-	sched_yield();
-	poller.last_ps = clock_since(&engine->epoch);
-	if (poller.last_ps - now_ps > SLOW_YIELD_PS)
-		poller.crowded_until_ps = poller.last_ps + CROWDED_PS;
-}
-
-bool engine_poll(struct engine *engine)
-{
-	struct readiness ready;
-
-	find_ready(engine, 0, &ready);
-	if (ready.count <= 0) {
-		give_way(engine);
-		return false;
-	}
-	poller.spins = 0;
-	engine_lock(engine);
-	serve(engine, &ready);
-	engine_unlock(engine);
-	return true;
-}
-
 static void kick(struct progress *progress)
 {
 	uint64_t one = 1;
 
 	syscall(SYS_write, progress->kick, &one, sizeof(one));
+	progress->asleep = progress->standing_by = false;
+}
+
+void progress_rouse(struct engine *engine)
+{
+	if (engine->progress.asleep && engine->polled)
+		kick(&engine->progress);
+}
+
+/* The application's threads. */
+
+static _Thread_local struct spinner poller;
+
+static bool poll_sockets(struct engine *engine)
+{
+	struct progress *progress = &engine->progress;
+	struct readiness ready;
+
+	if (progress->recent && progress->polls % POLLS_PER_EPOLL)
+		return receive_batch(progress->recent);
+	find_ready(engine, 0, &ready);
+	return serve(engine, &ready);
+}
+
+bool engine_poll(struct engine *engine)
+{
+	engine->progress.polls++;
+	if (engine->polled ? serve_polled_links(engine) : poll_sockets(engine)) {
+		spin_reset(&poller);
+		return true;
+	}
+	if (engine->progress.polls % POLLS_PER_TIMER_CHECK == 0)
+		engine_fire_timers(engine);
+	return false;
+}
+
+void engine_idle(struct engine *engine)
+{
+	struct readiness ready;
+
+	if (spin(&poller))
+		return;
+	engine_lock(engine);
+
+	bool may_sleep = arm_links(engine);
+
+	engine_unlock(engine);
+	if (may_sleep) {
+		sleep_on(engine->epoll, POLL_SLEEP_PS);
+		find_ready(engine, 0, &ready);
+		engine_lock(engine);
+		/* A wake-up that this thread takes is lost to the other, which must arm again. */
+		if (serve(engine, &ready))
+			progress_rouse(engine);
+		engine_unlock(engine);
+	}
+	spin_resume(&poller);
 }
 
 void engine_add_sleeper(struct engine *engine)
@@ -113,7 +157,6 @@ void engine_add_sleeper(struct engine *engine)
 	progress->sleeper_came = true;
 	if (progress->standing_by)
 		kick(progress);
-	progress->standing_by = false;
 }
 
 void engine_remove_sleeper(struct engine *engine)
@@ -123,7 +166,21 @@ void engine_remove_sleeper(struct engine *engine)
 
 /* The engine's thread. */
 
-static void take_round(struct engine *engine, const struct readiness *ready)
+enum wait {
+	WAIT_NOT,
+	WAIT_LINGERING,
+	WAIT_STANDING_BY,
+	WAIT_ASLEEP,
+	WAIT_FOR_EVER, /* it is told to stop */
+};
+
+struct worker {
+	struct engine *engine;
+	struct spinner spinner;
+	bool lingers;
+};
+
+static bool work(struct engine *engine, const struct readiness *ready)
 {
 	struct progress *progress = &engine->progress;
 	uint64_t kicks;
@@ -131,33 +188,69 @@ static void take_round(struct engine *engine, const struct readiness *ready)
 	for (int i = 0; i < ready->count; i++)
 		if (ready->events[i].data.u64 == SOURCE_KICK)
 			syscall(SYS_read, progress->kick, &kicks, sizeof(kicks));
-	progress->one_sided = false;
-	serve(engine, ready);
+	progress->frames = progress->one_sided_frames = progress->written_frames = 0;
+
+	bool served = serve(engine, ready);
+
+	return serve_polled_links(engine) || served;
+}
+
+static void choose_mode(struct engine *engine)
+{
+	struct progress *progress = &engine->progress;
 
 	engine_read_clock(engine);
-	if (progress->sleeper_came || (progress->one_sided && !progress->poll_was_empty))
+	if (progress->sleeper_came || (progress->one_sided_frames && !progress->poll_was_empty))
 		progress->watch_until_ps = engine->now_ps + WATCH_PS;
 	progress->standing_by = progress->polled && !progress->sleepers &&
 				engine->now_ps >= progress->watch_until_ps;
 	progress->polled = progress->sleeper_came = false;
 }
 
-static void *run_thread(void *argument)
+static bool deserves_lingering(const struct progress *progress)
 {
-	struct engine *engine = argument;
-	bool standing_by = false;
-	bool stopping = false;
+	return progress->sleepers || progress->sleeper_came || progress->frames >= STREAM_FRAMES ||
+	       (progress->one_sided_frames && !progress->written_frames);
+}
+
+static enum wait take_round(struct worker *worker, const struct readiness *ready)
+{
+	struct engine *engine = worker->engine;
+	struct progress *progress = &engine->progress;
+	bool worked = work(engine, ready);
+
+	if (progress->frames)
+		worker->lingers = deserves_lingering(progress);
+	choose_mode(engine);
+	if (worked)
+		spin_reset(&worker->spinner);
+	progress->asleep = false;
+	if (progress->stopping)
+		return WAIT_FOR_EVER;
+	if (progress->standing_by)
+		return WAIT_STANDING_BY;
+	if (worker->lingers)
+		return worked ? WAIT_NOT : WAIT_LINGERING;
+	progress->asleep = arm_links(engine);
+	return progress->asleep ? WAIT_ASLEEP : WAIT_NOT;
+}
+
+static void *run_thread(void *engine_pointer)
+{
+	struct engine *engine = engine_pointer;
+	struct worker worker = { .engine = engine };
 	struct readiness ready;
 
 	pthread_setname_np(pthread_self(), "rocefab");
-	while (!stopping) {
-		if (standing_by)
+	for (enum wait wait = WAIT_NOT; wait != WAIT_FOR_EVER;) {
+		if (wait == WAIT_STANDING_BY)
 			sleep_on(engine->progress.kick, STAND_BY_PS);
-		find_ready(engine, standing_by ? 0 : -1, &ready);
+		if (wait == WAIT_LINGERING &&
+		    (!spin(&worker.spinner) || spin_ns(&worker.spinner) > LINGER_NS))
+			worker.lingers = false;
+		find_ready(engine, wait == WAIT_ASLEEP ? -1 : 0, &ready);
 		engine_lock(engine);
-		take_round(engine, &ready);
-		standing_by = engine->progress.standing_by;
-		stopping = engine->progress.stopping;
+		wait = take_round(&worker, &ready);
 		engine_unlock(engine);
 	}
 	return NULL;

@@ -18,6 +18,17 @@ static void note_withdrawals(struct endpoint *endpoint, uint8_t withdrawals)
 	endpoint_schedule(endpoint);
 }
 
+static void note_traffic(struct progress *progress, const struct packet *packet)
+{
+	enum operation operation = packet_info(packet)->operation;
+
+	progress->frames++;
+	progress->one_sided_frames +=
+		!packet_has(packet, IS_RESPONSE) && operation != OPERATION_SEND;
+	progress->written_frames +=
+		operation == OPERATION_WRITE || operation == OPERATION_ATOMIC_WRITE;
+}
+
 static void receive_frame(struct peer *peer, const struct envelope *record)
 {
 	struct engine *engine = peer->engine;
@@ -45,8 +56,7 @@ static void receive_frame(struct peer *peer, const struct envelope *record)
 
 	if (endpoint && !peer_is_direct(peer))
 		note_withdrawals(endpoint, record->withdrawals);
-	if (!packet_has(&packet, IS_RESPONSE) && packet_info(&packet)->operation != OPERATION_SEND)
-		engine->progress.one_sided = true;
+	note_traffic(&engine->progress, &packet);
 }
 
 /* A grant or an answer, for a queue pair that may have gone since. */

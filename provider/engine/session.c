@@ -20,22 +20,20 @@ static int map_shared_page(struct engine *engine, int fd)
 
 static int accept_welcome(struct engine *engine, struct control_packet *welcome)
 {
-	int link_fd = welcome->fds[0];
 	uint32_t first_key = (uint32_t)hash_mix(0, welcome->message.welcome.process);
 
-	welcome->fds[0] = -1;
 	engine->secret = welcome->message.welcome.secret;
 	engine->slowdown = welcome->message.welcome.slowdown;
 	engine->host = welcome->message.welcome.host;
 
-	int error = peer_open(engine, FABRIC_PROCESS, link_fd);
+	int error = peer_open(engine, FABRIC_PROCESS, control_take_link(welcome, 1));
 
 	if (error)
 		return error;
 	engine->fabric = map_get(&engine->peers_by_process, FABRIC_PROCESS);
 	if (!keys_init(&engine->keys, MAX_KEYS, first_key % MAX_KEYS))
 		return ENOMEM;
-	return map_shared_page(engine, welcome->fds[1]);
+	return map_shared_page(engine, welcome->fds[0]);
 }
 
 int session_open(struct engine *engine, const char *folder, const char *host, uint32_t device)
@@ -68,7 +66,7 @@ void session_close(struct engine *engine)
 	engine->control = -1;
 }
 
-static int accept_notice(struct engine *engine, const struct control_packet *notice)
+static int accept_notice(struct engine *engine, struct control_packet *notice)
 {
 	uint32_t process = notice->message.route.process;
 	struct peer *peer = map_get(&engine->peers_by_process, process);
@@ -80,7 +78,7 @@ static int accept_notice(struct engine *engine, const struct control_packet *not
 		return 0;
 	}
 	if (notice->message.type == CONTROL_LINK_OPENED && !peer)
-		return peer_open(engine, process, notice->fds[0]);
+		return peer_open(engine, process, control_take_link(notice, 0));
 	if (notice->message.type != CONTROL_LINK_CLOSED || !peer)
 		return EPROTO;
 	peer_retire(peer);

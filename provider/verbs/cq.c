@@ -217,32 +217,30 @@ void cq_forget_qp(struct cq *cq, uint32_t qpn)
 }
 
 /* Into `wc`, or else the one whole entry into `entry`. */
-static int take_some(struct cq *cq, int wanted, struct ibv_wc *wc, struct cq_entry *entry)
+static int poll(struct cq *cq, int wanted, struct ibv_wc *wc, struct cq_entry *entry)
 {
+	struct engine *engine = cq->engine;
 	int taken = 0;
 
-	engine_lock(cq->engine);
+	if (engine->inherited)
+		return -EIO;
+	if (verb_fails_on(engine, VERB_poll_cq, NULL))
+		return -errno;
+	engine_lock(engine);
+
+	bool idle = !cq->count && !engine_poll(engine);
+
 	for (; taken < wanted && cq->count; taken++) {
 		if (wc)
 			wc[taken] = take(cq)->wc;
 		else
 			*entry = *take(cq);
 	}
-	engine_note_poll(cq->engine, taken == 0);
-	engine_unlock(cq->engine);
+	engine_note_poll(engine, taken == 0);
+	engine_unlock(engine);
+	if (idle && !taken)
+		engine_idle(engine);
 	return taken;
-}
-
-static int poll(struct cq *cq, int wanted, struct ibv_wc *wc, struct cq_entry *entry)
-{
-	if (cq->engine->inherited)
-		return -EIO;
-	if (verb_fails_on(cq->engine, VERB_poll_cq, NULL))
-		return -errno;
-
-	int taken = take_some(cq, wanted, wc, entry);
-
-	return !taken && engine_poll(cq->engine) ? take_some(cq, wanted, wc, entry) : taken;
 }
 
 int verb_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *wc)

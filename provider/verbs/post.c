@@ -98,7 +98,7 @@ int post_commit(struct queue_pair *qp)
 		if (verb_has_faults(device_of(endpoint->engine), VERB_post_send))
 			inspect_batch(qp);
 		qp_post(&endpoint->qp, qp->batch.count);
-		endpoint_schedule(endpoint);
+		endpoint_posted(endpoint);
 	}
 	engine_unlock(endpoint->engine);
 	return ready ? 0 : EINVAL;

@@ -43,7 +43,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 	[OPTION_EXPECT] = { "expect", "CLAIM",
 			    "fail unless it holds at the end: 'totals.drops == 0'",
 			    .group = OPTIONS_OUTPUT | OPTIONS_DOWN },
-	[OPTION_LINK] = { "link", "KIND", "what carries frames between processes: udp",
+	[OPTION_LINK] = { "link", "KIND", "what carries frames between processes: shm or udp",
 			  .group = OPTIONS_LIVE },
 	[OPTION_SOCKET_BUFFER] = { "socket-buffer", "SIZE",
 				   "the receive buffer of each UDP socket: 208KiB",

@@ -25,18 +25,24 @@ static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1,
 static bool read_run_options(struct run_options *options, const struct arguments *arguments)
 {
 	const char *link = arguments->options[OPTION_LINK];
-	uint64_t buffer = 0;
+	uint64_t buffer = LINK_DEFAULT_BUFFER_BYTES;
 
-	if (link && strcmp(link, "udp") != 0)
-		return arguments_refuse(arguments, OPTION_LINK,
-					"not supported; the only kind of link is udp");
+	if (!link)
+		link = arguments->options[OPTION_SOCKET_BUFFER] ? "udp" : getenv("ROCEFAB_LINK");
+	if (link && *link && strcmp(link, "udp") != 0 && strcmp(link, "shm") != 0) {
+		warnx("%s: '%s' is no kind of link; choose shm or udp",
+		      arguments->options[OPTION_LINK] ? "--link" : "ROCEFAB_LINK", link);
+		return false;
+	}
 	if (!arguments_quantity(arguments, OPTION_SOCKET_BUFFER, parse_size, &buffer))
 		return false;
 	if (arguments->options[OPTION_SOCKET_BUFFER] &&
 	    (buffer < SOCKET_BUFFER_MIN || buffer > SOCKET_BUFFER_MAX))
 		return arguments_refuse(arguments, OPTION_SOCKET_BUFFER,
 					"must be from 32KiB to 1GiB");
-	options->socket_buffer = buffer;
+	options->link =
+		(struct link_options){ link && strcmp(link, "udp") == 0 ? LINK_UDP : LINK_SHM,
+				       buffer };
 	return recording_from_options(&options->outputs, arguments);
 }
 

@@ -57,6 +57,7 @@ struct process {
 	struct link *link;
 	ev_io link_watcher;
 	struct list dirty; /* on run->dirty while the link needs a flush */
+	struct list awake; /* on run->awake while the link would not wake us */
 	struct shared_page *shared;
 	struct schedule_state counted_faults[MAX_VERB_FAULTS];
 	struct list qps;
@@ -125,6 +126,7 @@ struct run {
 	struct list processes;
 	uint32_t last_process_id;
 	struct list dirty;
+	struct list awake;
 	struct list closing;
 	struct list groups;
 	struct cm_service *cm;
@@ -156,9 +158,11 @@ uint32_t host_next_qpn(struct host *host); /* in a circle, so that a number is n
 
 /* process.c */
 void process_accept(struct run *run, int fd);
-int process_attach(struct process *process, struct host *host, int fds[CONTROL_MAX_FDS]);
+int process_attach(struct process *process, struct host *host, struct control_packet *welcome);
 bool process_link_directly(struct process *process, struct process *partner);
 void process_send(struct process *process, struct control_packet *packet); /* takes its fds */
+void processes_poll(struct run *run);
+bool processes_arm(struct run *run); /* returns whether the loop may sleep */
 void process_drain(struct process *process);
 void host_drain_processes(const struct host *host);
 void process_end(struct process *process);

@@ -75,11 +75,11 @@ void pacer_catch_up(struct pacer *pacer)
 	fabric_advance(pacer->fabric, (now_ps - slip_ps) / pacer->fabric->topology->slowdown);
 }
 
-void pacer_schedule(struct pacer *pacer)
+void pacer_schedule(struct pacer *pacer, bool busy)
 {
 	uint64_t next_ps = to_paced(pacer, timers_next(&pacer->fabric->timers));
 
-	if (next_ps != NEVER && next_ps < paced_now_ps(pacer) + SPIN_PS) {
+	if (busy || (next_ps != NEVER && next_ps < paced_now_ps(pacer) + SPIN_PS)) {
 		ev_idle_start(pacer->loop, &pacer->spin);
 		return;
 	}

@@ -28,4 +28,4 @@ void pacer_stop(struct pacer *pacer);
 void pacer_catch_up(struct pacer *pacer);
 
 /* Arranges that the loop wakes for the next event. Call before the loop sleeps. */
-void pacer_schedule(struct pacer *pacer);
+void pacer_schedule(struct pacer *pacer, bool busy); /* if so, the loop does not sleep */

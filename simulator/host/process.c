@@ -10,11 +10,6 @@
 #include "simulator/must.h"
 #include "wire/link/raw.h"
 
-/* How much one process may send before the others get a turn. */
-enum {
-	BATCHES_PER_TURN = 4
-};
-
 struct queued_packet {
 	struct list node;
 	struct control_packet packet;
@@ -65,12 +60,15 @@ void process_send(struct process *process, struct control_packet *packet)
 
 static bool relay_batch(struct process *process)
 {
-	if (!process->link || !link_receive(process->link))
+	if (!process->link)
+		return false;
+	/* Even with no batch, there may be room for the backlog. */
+	list_append(&process->run->dirty, &process->dirty);
+	if (!link_receive(process->link))
 		return false;
 	pacer_catch_up(&process->run->pacer);
 	for (const struct envelope *record; (record = link_next(process->link));)
 		relay_record(process, record);
-	list_append(&process->run->dirty, &process->dirty);
 	return true;
 }
 
@@ -94,8 +92,26 @@ static void on_link(struct ev_loop *loop, ev_io *watcher, int events)
 
 	(void)loop;
 	(void)events;
-	for (int i = 0; i < BATCHES_PER_TURN && relay_batch(process); i++)
-		continue;
+	link_woken(process->link);
+	if (link_is_polled(process->link))
+		list_append(&process->run->awake, &process->awake);
+	else
+		relay_batch(process);
+}
+
+void processes_poll(struct run *run)
+{
+	list_for_each(struct process, process, &run->awake, awake)
+		if (link_has_news(process->link))
+			relay_batch(process);
+}
+
+bool processes_arm(struct run *run)
+{
+	list_for_each(struct process, process, &run->awake, awake)
+		if (link_arm(process->link))
+			list_remove(&process->awake);
+	return list_empty(&run->awake);
 }
 
 /* Returns EAGAIN once the socket is empty, or else the error that ended it. */
@@ -174,13 +190,13 @@ static int share_page(struct process *process)
 	return fd;
 }
 
-/* Returns 0 with the process's descriptors in `fds`, or an errno. */
-int process_attach(struct process *process, struct host *host, int fds[CONTROL_MAX_FDS])
+/* Returns 0 with the process's descriptors in `welcome`, or an errno. */
+int process_attach(struct process *process, struct host *host, struct control_packet *welcome)
 {
 	struct run *run = process->run;
-	int ends[2];
+	struct link_end ends[2];
 
-	if (!link_create(run->options.socket_buffer, false, ends))
+	if (!link_create(&run->options.link, false, ends))
 		return errno;
 
 	struct link *link = link_open(ends[0], run->secret);
@@ -191,11 +207,11 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 
 		if (link)
 			link_close(link);
-		raw_close(ends[1]);
+		link_end_close(&ends[1]);
 		return error;
 	}
-	fds[0] = ends[1];
-	fds[1] = page_fd;
+	welcome->fds[0] = page_fd;
+	control_put_link(welcome, 1, ends[1]);
 	process->host = host;
 	setup_describe(host, &process->shared->setup);
 	process->shared->port_down = !nic_is_up(&run->fabric.nodes[host->index]);
@@ -203,32 +219,34 @@ int process_attach(struct process *process, struct host *host, int fds[CONTROL_M
 	process->free_slots = must_calloc(MAX_QPS_PER_PROCESS, sizeof(*process->free_slots));
 	ev_io_init(&process->link_watcher, on_link, link_fd(link), EV_READ);
 	ev_io_start(run->loop, &process->link_watcher);
+	list_append(&run->awake, &process->awake);
 	return 0;
 }
 
-static void notify_of_link(struct process *process, enum control_type type,
-			   const struct process *partner, int fd)
+static struct control_packet notice_about(enum control_type type, const struct process *partner)
 {
 	struct control_packet notice = control_packet(type);
 
 	notice.message.route.process = partner->id;
-	notice.fds[0] = fd;
-	process_send(process, &notice);
+	return notice;
 }
 
-static void add_partner(struct process *process, struct process *partner, int fd)
+static void add_partner(struct process *process, struct process *partner, struct link_end end)
 {
+	struct control_packet notice = notice_about(CONTROL_LINK_OPENED, partner);
+
 	must(map_put(&process->partners, partner->id, partner));
-	notify_of_link(process, CONTROL_LINK_OPENED, partner, fd);
+	control_put_link(&notice, 0, end);
+	process_send(process, &notice);
 }
 
 bool process_link_directly(struct process *process, struct process *partner)
 {
-	int ends[2];
+	struct link_end ends[2];
 
 	if (map_get(&process->partners, partner->id))
 		return true;
-	if (!link_create(process->run->options.socket_buffer, process == partner, ends))
+	if (!link_create(&process->run->options.link, process == partner, ends))
 		return false;
 	add_partner(process, partner, ends[0]);
 	if (process != partner)
@@ -247,8 +265,10 @@ static void detach(struct process *process)
 		multicast_leave(process, group);
 	list_for_each(struct process, other, &run->processes, node) {
 		if (map_get(&other->partners, process->id)) {
+			struct control_packet notice = notice_about(CONTROL_LINK_CLOSED, process);
+
 			map_remove(&other->partners, process->id);
-			notify_of_link(other, CONTROL_LINK_CLOSED, process, -1);
+			process_send(other, &notice);
 		}
 	}
 	probe_answer_for(process);
@@ -258,6 +278,7 @@ static void detach(struct process *process)
 	census_add_shared(process->host, process->host->counters, &process->shared->process);
 	munmap(process->shared, sizeof(*process->shared));
 	list_remove(&process->dirty);
+	list_remove(&process->awake);
 	ev_io_stop(run->loop, &process->link_watcher);
 	link_close(process->link);
 	map_free(&process->partners);

@@ -37,7 +37,7 @@ static int hello(struct process *process, const struct control_message *request,
 	reply->message.welcome.slowdown = run->options.topology->slowdown;
 	reply->message.welcome.process = process->id;
 	reply->message.welcome.host = host->identity;
-	return process_attach(process, host, reply->fds);
+	return process_attach(process, host, reply);
 }
 
 static int create_qp(struct process *process, const struct control_message *request,

@@ -15,10 +15,11 @@ static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
 
 	(void)loop;
 	(void)events;
+	processes_poll(run);
 	pacer_catch_up(&run->pacer);
 	relay_flush(run);
 	host_qps_sweep(run);
-	pacer_schedule(&run->pacer);
+	pacer_schedule(&run->pacer, !processes_arm(run));
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
@@ -70,13 +71,12 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	struct run *run = must_calloc(1, sizeof(*run));
 
 	run->options = *options;
-	if (!options->socket_buffer)
-		run->options.socket_buffer = LINK_DEFAULT_BUFFER_BYTES;
 	run->loop = run->options.outputs.loop = loop;
 	run->direct =
 		topology_is_perfect(options->topology) && !outputs_watch_frames(&options->outputs);
 	list_init(&run->processes);
 	list_init(&run->dirty);
+	list_init(&run->awake);
 	list_init(&run->closing);
 	list_init(&run->groups);
 	run->statistics.qps = must_calloc(MAX_QP_REPORTS, sizeof(struct qp_report));

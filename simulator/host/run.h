@@ -9,13 +9,14 @@
 #include <stddef.h>
 
 #include "simulator/observe/outputs.h"
+#include "wire/link/link.h"
 
 struct run_options {
 	const struct topology *topology; /* outlives the run */
 	const char *folder;		 /* exists, and is private */
 	struct output_options outputs;
-	size_t socket_buffer; /* SO_RCVBUF of each link, at least 32 KiB; 0: the default */
-	bool lasting;	      /* it has no command of its own, and ends when it is dismissed */
+	bool lasting; /* it has no command of its own, and ends when it is dismissed */
+	struct link_options link;
 };
 
 struct run;

@@ -18,7 +18,7 @@ interrupt() {
 	mkfifo keys
 	exec {keyboard}<>keys
 	start env SHELL=/bin/sh sh -c 'exec script -qec "$0" /dev/null <keys >screen' \
-		"exec rocefab $1 --rate 100Mbps --loss 1% --pcap out.pcap --stats stats.json $2"
+		"exec rocefab $1 --link udp --rate 100Mbps --loss 1% --pcap out.pcap --stats stats.json $2"
 	eventually has_traffic
 	rocefab=$(pgrep --parent "$pid")
 	sockets=$(socket_inodes "$rocefab")

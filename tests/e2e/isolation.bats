@@ -9,7 +9,7 @@ setup() {
 }
 
 @test "the run's folder is private, and its links are connected sockets on loopback" {
-	start_held_transfer mix
+	ROCEFAB_LINK=udp start_held_transfer mix
 	assert_equal "$(stat -c %a "$TMPDIR"/*)" 700
 	assert_equal "$(udp_addresses "$(socket_inodes "$pid" "$server")" | sort -u)" '0100007F 0100007F'
 	rm client.held
@@ -36,9 +36,9 @@ setup() {
 }
 
 @test "a datagram without the secret is discarded" {
-	expect 0 rocefab run --stats stats.json -- misframe whole 1
+	expect 0 rocefab run --link udp --stats stats.json -- misframe whole 1
 	assert_stats stats.json '.totals.frames == 1'
-	expect 0 rocefab run --stats stats.json -- misframe no-secret 1
+	expect 0 rocefab run --link udp --stats stats.json -- misframe no-secret 1
 	assert_stats stats.json '.totals.frames == 0' '.hosts.h1.malformed_packet == 0'
 }
 

@@ -57,7 +57,7 @@ int main(int argc, char **argv)
 	struct control_packet welcome = ask(control, hello);
 	uint32_t qpn = ask(control, control_packet(CONTROL_CREATE_QP)).message.qp.qpn;
 	uint64_t secret = welcome.message.welcome.secret + (strcmp(argv[1], "no-secret") == 0);
-	struct link *link = link_open(welcome.fds[0], secret);
+	struct link *link = link_open(control_take_link(&welcome, 1), secret);
 	const struct in6_addr gid = welcome.message.welcome.host.ipv4;
 	const struct packet ack = {
 		.path = { gid, gid, .hop_limit = 64 },

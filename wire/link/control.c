@@ -19,8 +19,22 @@ struct control_packet control_packet(enum control_type type)
 
 	memset(&packet, 0, sizeof(packet));
 	packet.message.type = type;
-	packet.fds[0] = packet.fds[1] = -1;
+	memset(packet.fds, -1, sizeof(packet.fds));
 	return packet;
+}
+
+void control_put_link(struct control_packet *packet, size_t first, struct link_end end)
+{
+	memcpy(&packet->fds[first], end.fds, sizeof(end.fds));
+}
+
+struct link_end control_take_link(struct control_packet *packet, size_t first)
+{
+	struct link_end end;
+
+	memcpy(end.fds, &packet->fds[first], sizeof(end.fds));
+	memset(&packet->fds[first], -1, sizeof(end.fds));
+	return end;
 }
 
 void control_close_fds(struct control_packet *packet)

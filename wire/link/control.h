@@ -10,12 +10,13 @@
 
 #include "wire/link/cm_command.h"
 #include "wire/link/device.h"
+#include "wire/link/link.h"
 #include "wire/packet/packet.h"
 #include "wire/transport/counters.h"
 
 enum {
 	CONTROL_VERSION = 1,
-	CONTROL_MAX_FDS = 2,
+	CONTROL_MAX_FDS = 1 + LINK_FDS,
 	HOST_NAME_BYTES = 256,
 	MAX_QPS_PER_PROCESS = 1 << 16,
 
@@ -25,7 +26,7 @@ enum {
 
 enum control_type {
 	/* Requests. */
-	CONTROL_HELLO,	    /* hello -> welcome, the link to the fabric and the shared page */
+	CONTROL_HELLO,	    /* hello -> welcome, the shared page and the link to the fabric */
 	CONTROL_CREATE_QP,  /* qp.service -> qp.qpn, qp.slot, qp.window_bytes */
 	CONTROL_CONNECT_QP, /* route.qpn, route.gid, route.dest_qpn -> route.mac, route.process */
 	CONTROL_DESTROY_QP, /* qp.qpn */
@@ -117,6 +118,10 @@ struct shared_page {
 
 /* A cleared packet of that type. */
 struct control_packet control_packet(enum control_type type);
+
+/* A link's end travels in the descriptors from `first` on. Taking it leaves the packet without. */
+void control_put_link(struct control_packet *packet, size_t first, struct link_end end);
+struct link_end control_take_link(struct control_packet *packet, size_t first);
 void control_close_fds(struct control_packet *packet);
 
 /* Each gives a descriptor, or -1 and errno. */

@@ -5,6 +5,8 @@
  * Senders of bulk data ask link_has_room first. That leaves room for the small records that must
  * not wait, such as the ACK that has to be on its way before a program may exit. What does not fit
  * at all waits in memory, as the backlog, and leaves with a later link_flush.
+ *
+ * There are two kinds: UDP sockets on loopback (udp.c), and rings in shared memory (shm.c).
  */
 #pragma once
 
@@ -13,40 +15,148 @@
 #define LINK_MIN_BUFFER_BYTES	  (32 * KIB)
 #define LINK_DEFAULT_BUFFER_BYTES MIB
 
-struct link;
+enum link_kind {
+	LINK_SHM,
+	LINK_UDP,
+};
 
-/*
- * Makes the two ends of a link, as descriptors to pass to link_open in any process. With `looped`
- * there is only fds[0], which receives what it sends. Returns false with errno set.
+struct link_options {
+	enum link_kind kind;
+	size_t socket_buffer_bytes; /* for UDP */
+};
+
+enum {
+	LINK_FDS = 3
+};
+
+/* What a process needs to open one end. Descriptors that its kind has no use for are -1. */
+struct link_end {
+	int fds[LINK_FDS];
+};
+
+struct link {
+	const struct link_ops *ops;
+	int fd;	   /* see link_arm */
+	int error; /* an errno once the link could not keep its promise */
+};
+
+struct link_ops {
+	bool polled;
+	void (*close)(struct link *link);
+	bool (*has_room)(struct link *link);
+	size_t (*backlog_bytes)(const struct link *link);
+	struct envelope *(*reserve)(struct link *link, size_t max_frame_bytes);
+	void (*commit)(struct link *link);
+	void (*flush)(struct link *link);
+	bool (*receive)(struct link *link);
+	const struct envelope *(*next)(struct link *link);
+
+	/* Only if it is polled. */
+	bool (*has_news)(const struct link *link);
+	bool (*arm)(struct link *link);
+	void (*woken)(struct link *link);
+};
+
+/* With `looped` there is only ends[0], which receives what it sends. Returns false with errno set.
  */
-bool link_create(size_t buffer_bytes, bool looped, int fds[2]);
+bool link_create(const struct link_options *options, bool looped, struct link_end ends[2]);
+void link_end_close(struct link_end *end);
 
-/* Takes the descriptor, also on failure. */
-struct link *link_open(int fd, uint64_t secret);
-void link_close(struct link *link);
+/* Takes the descriptors, also on failure. */
+struct link *link_open(struct link_end end, uint64_t secret);
 
-/* Readable when link_receive may have something. */
-int link_fd(const struct link *link);
+static inline void link_close(struct link *link)
+{
+	link->ops->close(link);
+}
 
-/* An errno once the link could not keep its promise, else 0. */
-int link_error(const struct link *link);
+static inline int link_fd(const struct link *link)
+{
+	return link->fd;
+}
 
-bool link_has_room(const struct link *link);
-size_t link_backlog_bytes(const struct link *link);
+static inline int link_error(const struct link *link)
+{
+	return link->error;
+}
+
+/* Sending. */
+
+/* After a no, room is news. */
+static inline bool link_has_room(struct link *link)
+{
+	return link->ops->has_room(link);
+}
+
+static inline size_t link_backlog_bytes(const struct link *link)
+{
+	return link->ops->backlog_bytes(link);
+}
 
 /* Space for a record with a frame of up to that size. It is sent only if committed. */
-struct envelope *link_reserve(struct link *link, size_t max_frame_bytes);
-void link_commit(struct link *link);
+static inline struct envelope *link_reserve(struct link *link, size_t max_frame_bytes)
+{
+	return link->ops->reserve(link, max_frame_bytes);
+}
+
+static inline void link_commit(struct link *link)
+{
+	link->ops->commit(link);
+}
 
 /* Sends a record that has no frame. */
-void link_send(struct link *link, const struct envelope *record);
+static inline void link_send(struct link *link, const struct envelope *record)
+{
+	*link_reserve(link, 0) = *record;
+	link_commit(link);
+}
 
 /* Call after a round of sending or receiving: it also returns credit to the other end. */
-void link_flush(struct link *link);
+static inline void link_flush(struct link *link)
+{
+	link->ops->flush(link);
+}
 
 /*
- * Takes the next batch, if there is one. The caller then reads link_next until it gives NULL. Each
- * record is valid until the next call, which releases it.
+ * Receiving. link_receive takes the next batch, if there is one. The caller then reads link_next
+ * until it gives NULL. Each record is valid until the next call, which releases it.
  */
-bool link_receive(struct link *link);
-const struct envelope *link_next(struct link *link);
+
+static inline bool link_receive(struct link *link)
+{
+	return link->ops->receive(link);
+}
+
+static inline const struct envelope *link_next(struct link *link)
+{
+	return link->ops->next(link);
+}
+
+/*
+ * Waiting. News is a batch or room, and calls for link_receive and link_flush. A socket's
+ * descriptor is readable whenever it has news. A polled link is asked instead, at no system call,
+ * and makes its descriptor readable only for a process that has said that it is going to sleep.
+ */
+
+static inline bool link_is_polled(const struct link *link)
+{
+	return link->ops->polled;
+}
+
+static inline bool link_has_news(const struct link *link)
+{
+	return link_is_polled(link) && link->ops->has_news(link);
+}
+
+/* Asks to be woken, once. Returns false if there is news already. */
+static inline bool link_arm(struct link *link)
+{
+	return !link_is_polled(link) || link->ops->arm(link);
+}
+
+/* Call when the descriptor was readable. */
+static inline void link_woken(struct link *link)
+{
+	if (link_is_polled(link))
+		link->ops->woken(link);
+}

@@ -12,7 +12,7 @@
 #include <string.h>
 
 #include "wire/base/list.h"
-#include "wire/link/link.h"
+#include "wire/link/kinds.h"
 #include "wire/link/raw.h"
 #include "wire/packet/packet.h"
 
@@ -49,9 +49,8 @@ struct datagram {
 	};
 };
 
-struct link {
-	int fd;
-	int error;
+struct udp_link {
+	struct link link;
 	uint64_t secret;
 	size_t datagram_bytes;
 	uint64_t capacity;
@@ -72,6 +71,8 @@ struct link {
 	unsigned int spare_count;
 };
 
+#define UDP_OF(base) container_of(base, struct udp_link, link)
+
 static uint64_t charge(size_t datagram_bytes)
 {
 	int bits = 64 - __builtin_clzll(datagram_bytes + KERNEL_TAIL_BYTES - 1);
@@ -80,9 +81,9 @@ static uint64_t charge(size_t datagram_bytes)
 }
 
 /* With one more datagram, this is still half the capacity. Replies may use the other half. */
-static uint64_t bulk_capacity(const struct link *link)
+static uint64_t bulk_capacity(const struct udp_link *udp)
 {
-	return link->capacity * 3 / 8;
+	return udp->capacity * 3 / 8;
 }
 
 static size_t record_bytes(size_t frame_bytes)
@@ -95,29 +96,211 @@ static struct envelope *record_at(struct datagram *datagram, size_t offset)
 	return (struct envelope *)(void *)(datagram->bytes + offset);
 }
 
-static struct datagram *new_datagram(struct link *link)
+static struct datagram *new_datagram(struct udp_link *udp)
 {
-	struct datagram *datagram = list_pop(&link->spares, struct datagram, node);
+	struct datagram *datagram = list_pop(&udp->spares, struct datagram, node);
 
 	if (datagram)
-		link->spare_count--;
+		udp->spare_count--;
 	else
 		datagram = calloc(1, sizeof(*datagram));
 	if (datagram)
 		datagram->size = sizeof(struct header);
 	else
-		link->error = ENOMEM;
+		udp->link.error = ENOMEM;
 	return datagram;
 }
 
-static void recycle(struct link *link, struct datagram *datagram)
+static void recycle(struct udp_link *udp, struct datagram *datagram)
 {
-	if (link->spare_count == MAX_SPARES) {
+	if (udp->spare_count == MAX_SPARES) {
 		free(datagram);
 		return;
 	}
-	list_append(&link->spares, &datagram->node);
-	link->spare_count++;
+	list_append(&udp->spares, &datagram->node);
+	udp->spare_count++;
+}
+
+/* Sending. */
+
+static bool udp_has_room(struct link *link)
+{
+	struct udp_link *udp = UDP_OF(link);
+
+	return udp->sent - udp->peer_consumed + udp->backlog_charge < bulk_capacity(udp);
+}
+
+static bool has_credit(const struct udp_link *udp, const struct datagram *datagram)
+{
+	return udp->sent - udp->peer_consumed + charge(datagram->size) <= udp->capacity;
+}
+
+/* The open datagram counts once a flush would have to leave it behind. */
+static size_t udp_backlog_bytes(const struct link *link)
+{
+	const struct udp_link *udp = UDP_OF(link);
+	bool stuck = udp->open->size > sizeof(struct header) && !has_credit(udp, udp->open);
+
+	return udp->backlog_charge + (stuck ? charge(udp->open->size) : 0);
+}
+
+static void transmit(struct udp_link *udp, struct header *header, size_t size)
+{
+	ssize_t result;
+
+	*header = (struct header){ udp->secret, udp->sent, udp->consumed };
+	do
+		result = raw_send(udp->link.fd, header, size, 0);
+	while (result < 0 && errno == EINTR);
+	/* That the other end has gone is the control socket's news to break. */
+	if (result < 0 && errno != ECONNREFUSED)
+		udp->link.error = errno;
+	udp->sent += charge(size);
+	udp->reported = udp->consumed;
+}
+
+static void send_backlog(struct udp_link *udp)
+{
+	list_for_each(struct datagram, datagram, &udp->backlog, node) {
+		if (!has_credit(udp, datagram))
+			return;
+		transmit(udp, &datagram->header, datagram->size);
+		udp->backlog_charge -= charge(datagram->size);
+		list_remove(&datagram->node);
+		recycle(udp, datagram);
+	}
+}
+
+static bool send_open(struct udp_link *udp)
+{
+	send_backlog(udp);
+	if (udp->open->size == sizeof(struct header))
+		return true;
+	if (!list_empty(&udp->backlog) || !has_credit(udp, udp->open))
+		return false;
+	transmit(udp, &udp->open->header, udp->open->size);
+	udp->open->size = sizeof(struct header);
+	return true;
+}
+
+static struct envelope *udp_reserve(struct link *link, size_t max_frame_bytes)
+{
+	struct udp_link *udp = UDP_OF(link);
+
+	if (udp->open->size + record_bytes(max_frame_bytes) > udp->datagram_bytes &&
+	    !send_open(udp)) {
+		struct datagram *next = new_datagram(udp);
+
+		if (next) {
+			list_append(&udp->backlog, &udp->open->node);
+			udp->backlog_charge += charge(udp->open->size);
+			udp->open = next;
+		}
+		udp->open->size = sizeof(struct header);
+	}
+	return record_at(udp->open, udp->open->size);
+}
+
+static void udp_commit(struct link *link)
+{
+	struct udp_link *udp = UDP_OF(link);
+
+	udp->open->size += record_bytes(record_at(udp->open, udp->open->size)->frame_bytes);
+}
+
+static void udp_flush(struct link *link)
+{
+	struct udp_link *udp = UDP_OF(link);
+	struct header header;
+
+	send_open(udp);
+	if (udp->consumed - udp->reported >= bulk_capacity(udp) / 2)
+		transmit(udp, &header, sizeof(header));
+}
+
+/* Receiving. */
+
+static void start_reading(struct udp_link *udp)
+{
+	udp->read_at = sizeof(struct header);
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see a datagram leave `early`
+	udp->consumed += charge(udp->reading->size);
+	udp->peer_consumed = MIN(udp->reading->header.consumed, udp->sent);
+}
+
+static void set_aside(struct udp_link *udp)
+{
+	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
+	struct datagram *next = new_datagram(udp);
+
+	if (next) {
+		list_append(&udp->early, &udp->reading->node);
+		udp->reading = next;
+	}
+	/* If the missing one was dropped after all, it is better to fail than to wait for ever. */
+	raw_getsockopt(udp->link.fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof(memory));
+	if (memory[SK_MEMINFO_DROPS])
+		udp->link.error = ENOBUFS;
+}
+
+static bool udp_receive(struct link *link)
+{
+	struct udp_link *udp = UDP_OF(link);
+
+	for (;;) {
+		struct datagram *datagram = udp->reading;
+		ssize_t size =
+			raw_recv(udp->link.fd, datagram->bytes, MAX_DATAGRAM_BYTES, MSG_DONTWAIT);
+
+		if (size < 0 && errno != ECONNREFUSED) {
+			udp->read_at = datagram->size;
+			return false;
+		}
+		if (size < (ssize_t)sizeof(struct header) || datagram->header.secret != udp->secret)
+			continue;
+		datagram->size = (size_t)size;
+		if (datagram->header.offset == udp->consumed) {
+			start_reading(udp);
+			return true;
+		}
+		if (datagram->header.offset > udp->consumed)
+			set_aside(udp);
+	}
+}
+
+static bool resume_early(struct udp_link *udp)
+{
+	list_for_each(struct datagram, datagram, &udp->early, node) {
+		if (datagram->header.offset == udp->consumed) {
+			list_remove(&datagram->node);
+			recycle(udp, udp->reading);
+			udp->reading = datagram;
+			start_reading(udp);
+			return true;
+		}
+	}
+	return false;
+}
+
+static const struct envelope *udp_next(struct link *link)
+{
+	struct udp_link *udp = UDP_OF(link);
+
+	while (udp->read_at == udp->reading->size)
+		if (!resume_early(udp))
+			return NULL;
+
+	size_t left = udp->reading->size - udp->read_at;
+	const struct envelope *record = record_at(udp->reading, udp->read_at);
+
+	if (left < sizeof(*record) || record->frame_bytes > MAX_FRAME_BYTES ||
+	    left < record_bytes(record->frame_bytes)) {
+		udp->link.error = EPROTO;
+		udp->read_at = udp->reading->size;
+		return NULL;
+	}
+	udp->read_at += record_bytes(record->frame_bytes);
+	return record;
 }
 
 /* Opening and closing. */
@@ -138,34 +321,30 @@ static int bound_socket(size_t buffer_bytes, struct sockaddr_in *address)
 	return fd;
 }
 
-bool link_create(size_t buffer_bytes, bool looped, int fds[2])
+bool udp_create(size_t buffer_bytes, bool looped, struct link_end ends[2])
 {
 	struct sockaddr_in addresses[2];
-	int ends = looped ? 1 : 2;
+	int count = looped ? 1 : 2;
 	bool made = true;
 
-	fds[0] = fds[1] = -1;
-	for (int i = 0; i < ends && made; i++) {
-		fds[i] = bound_socket(buffer_bytes, &addresses[i]);
-		made = fds[i] >= 0;
+	for (int i = 0; i < count && made; i++) {
+		ends[i].fds[0] = bound_socket(buffer_bytes, &addresses[i]);
+		made = ends[i].fds[0] >= 0;
 	}
-	for (int i = 0; i < ends && made; i++)
-		made = raw_connect(fds[i], &addresses[ends - 1 - i], sizeof(addresses[0])) == 0;
-	if (!made) {
-		raw_close(fds[0]);
-		raw_close(fds[1]);
-	}
+	for (int i = 0; i < count && made; i++)
+		made = raw_connect(ends[i].fds[0], &addresses[count - 1 - i],
+				   sizeof(addresses[0])) == 0;
 	return made;
 }
 
 /* Both ends have the same buffer, so each sizes its sending by its own. */
-static bool measure(struct link *link)
+static bool measure(struct udp_link *udp)
 {
 	int buffer_bytes = 0;
 	int mtu = 0;
 
-	if (raw_getsockopt(link->fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof(int)) ||
-	    raw_getsockopt(link->fd, IPPROTO_IP, IP_MTU, &mtu, sizeof(int)))
+	if (raw_getsockopt(udp->link.fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof(int)) ||
+	    raw_getsockopt(udp->link.fd, IPPROTO_IP, IP_MTU, &mtu, sizeof(int)))
 		return false;
 	/* The kernel reports twice what it was asked for. */
 	if ((size_t)buffer_bytes < 2 * LINK_MIN_BUFFER_BYTES) {
@@ -173,37 +352,14 @@ static bool measure(struct link *link)
 		return false;
 	}
 	/* It may be a quarter of the buffer behind in forgetting what has been read. */
-	link->capacity = (uint64_t)buffer_bytes * 3 / 4 -
-			 MAX_CREDIT_DATAGRAMS * charge(sizeof(struct header));
-	link->datagram_bytes = MAX_DATAGRAM_BYTES;
-	while (link->datagram_bytes > MIN_DATAGRAM_BYTES &&
-	       (charge(link->datagram_bytes) > link->capacity / 8 ||
-		link->datagram_bytes > (size_t)mtu))
-		link->datagram_bytes = (link->datagram_bytes - KERNEL_TAIL_BYTES) / 2;
+	udp->capacity = (uint64_t)buffer_bytes * 3 / 4 -
+			MAX_CREDIT_DATAGRAMS * charge(sizeof(struct header));
+	udp->datagram_bytes = MAX_DATAGRAM_BYTES;
+	while (udp->datagram_bytes > MIN_DATAGRAM_BYTES &&
+	       (charge(udp->datagram_bytes) > udp->capacity / 8 ||
+		udp->datagram_bytes > (size_t)mtu))
+		udp->datagram_bytes = (udp->datagram_bytes - KERNEL_TAIL_BYTES) / 2;
 	return true;
-}
-
-struct link *link_open(int fd, uint64_t secret)
-{
-	struct link *link = calloc(1, sizeof(*link));
-
-	if (!link) {
-		raw_close(fd);
-		return NULL;
-	}
-	link->fd = fd;
-	link->secret = secret;
-	list_init(&link->backlog);
-	list_init(&link->early);
-	list_init(&link->spares);
-	link->open = new_datagram(link);
-	link->reading = new_datagram(link);
-	link->read_at = sizeof(struct header);
-	if (link->error || !measure(link)) {
-		link_close(link);
-		return NULL;
-	}
-	return link;
 }
 
 static void free_all(struct list *datagrams)
@@ -212,200 +368,49 @@ static void free_all(struct list *datagrams)
 		free(datagram);
 }
 
-void link_close(struct link *link)
+static void udp_close(struct link *link)
 {
-	raw_close(link->fd);
-	free_all(&link->backlog);
-	free_all(&link->early);
-	free_all(&link->spares);
-	free(link->open);
-	free(link->reading);
-	free(link);
+	struct udp_link *udp = UDP_OF(link);
+
+	raw_close(udp->link.fd);
+	free_all(&udp->backlog);
+	free_all(&udp->early);
+	free_all(&udp->spares);
+	free(udp->open);
+	free(udp->reading);
+	free(udp);
 }
 
-int link_fd(const struct link *link)
+static const struct link_ops ops = {
+	.close = udp_close,
+	.has_room = udp_has_room,
+	.backlog_bytes = udp_backlog_bytes,
+	.reserve = udp_reserve,
+	.commit = udp_commit,
+	.flush = udp_flush,
+	.receive = udp_receive,
+	.next = udp_next,
+};
+
+struct link *udp_open(int fd, uint64_t secret)
 {
-	return link->fd;
-}
+	struct udp_link *udp = calloc(1, sizeof(*udp));
 
-int link_error(const struct link *link)
-{
-	return link->error;
-}
-
-/* Sending. */
-
-bool link_has_room(const struct link *link)
-{
-	return link->sent - link->peer_consumed + link->backlog_charge < bulk_capacity(link);
-}
-
-static bool has_credit(const struct link *link, const struct datagram *datagram)
-{
-	return link->sent - link->peer_consumed + charge(datagram->size) <= link->capacity;
-}
-
-/* The open datagram counts once a flush would have to leave it behind. */
-size_t link_backlog_bytes(const struct link *link)
-{
-	bool stuck = link->open->size > sizeof(struct header) && !has_credit(link, link->open);
-
-	return link->backlog_charge + (stuck ? charge(link->open->size) : 0);
-}
-
-static void transmit(struct link *link, struct header *header, size_t size)
-{
-	ssize_t result;
-
-	*header = (struct header){ link->secret, link->sent, link->consumed };
-	do
-		result = raw_send(link->fd, header, size, 0);
-	while (result < 0 && errno == EINTR);
-	/* That the other end has gone is the control socket's news to break. */
-	if (result < 0 && errno != ECONNREFUSED)
-		link->error = errno;
-	link->sent += charge(size);
-	link->reported = link->consumed;
-}
-
-static void send_backlog(struct link *link)
-{
-	list_for_each(struct datagram, datagram, &link->backlog, node) {
-		if (!has_credit(link, datagram))
-			return;
-		transmit(link, &datagram->header, datagram->size);
-		link->backlog_charge -= charge(datagram->size);
-		list_remove(&datagram->node);
-		recycle(link, datagram);
-	}
-}
-
-static bool send_open(struct link *link)
-{
-	send_backlog(link);
-	if (link->open->size == sizeof(struct header))
-		return true;
-	if (!list_empty(&link->backlog) || !has_credit(link, link->open))
-		return false;
-	transmit(link, &link->open->header, link->open->size);
-	link->open->size = sizeof(struct header);
-	return true;
-}
-
-struct envelope *link_reserve(struct link *link, size_t max_frame_bytes)
-{
-	if (link->open->size + record_bytes(max_frame_bytes) > link->datagram_bytes &&
-	    !send_open(link)) {
-		struct datagram *next = new_datagram(link);
-
-		if (next) {
-			list_append(&link->backlog, &link->open->node);
-			link->backlog_charge += charge(link->open->size);
-			link->open = next;
-		}
-		link->open->size = sizeof(struct header);
-	}
-	return record_at(link->open, link->open->size);
-}
-
-void link_commit(struct link *link)
-{
-	link->open->size += record_bytes(record_at(link->open, link->open->size)->frame_bytes);
-}
-
-void link_send(struct link *link, const struct envelope *record)
-{
-	*link_reserve(link, 0) = *record;
-	link_commit(link);
-}
-
-void link_flush(struct link *link)
-{
-	struct header header;
-
-	send_open(link);
-	if (link->consumed - link->reported >= bulk_capacity(link) / 2)
-		transmit(link, &header, sizeof(header));
-}
-
-/* Receiving. */
-
-static void start_reading(struct link *link)
-{
-	link->read_at = sizeof(struct header);
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see a datagram leave `early`
-	link->consumed += charge(link->reading->size);
-	link->peer_consumed = MIN(link->reading->header.consumed, link->sent);
-}
-
-static void set_aside(struct link *link)
-{
-	uint32_t memory[SK_MEMINFO_VARS] = { 0 };
-	struct datagram *next = new_datagram(link);
-
-	if (next) {
-		list_append(&link->early, &link->reading->node);
-		link->reading = next;
-	}
-	/* If the missing one was dropped after all, it is better to fail than to wait for ever. */
-	raw_getsockopt(link->fd, SOL_SOCKET, SO_MEMINFO, memory, sizeof(memory));
-	if (memory[SK_MEMINFO_DROPS])
-		link->error = ENOBUFS;
-}
-
-bool link_receive(struct link *link)
-{
-	for (;;) {
-		struct datagram *datagram = link->reading;
-		ssize_t size =
-			raw_recv(link->fd, datagram->bytes, MAX_DATAGRAM_BYTES, MSG_DONTWAIT);
-
-		if (size < 0 && errno != ECONNREFUSED) {
-			link->read_at = datagram->size;
-			return false;
-		}
-		if (size < (ssize_t)sizeof(struct header) ||
-		    datagram->header.secret != link->secret)
-			continue;
-		datagram->size = (size_t)size;
-		if (datagram->header.offset == link->consumed) {
-			start_reading(link);
-			return true;
-		}
-		if (datagram->header.offset > link->consumed)
-			set_aside(link);
-	}
-}
-
-static bool resume_early(struct link *link)
-{
-	list_for_each(struct datagram, datagram, &link->early, node) {
-		if (datagram->header.offset == link->consumed) {
-			list_remove(&datagram->node);
-			recycle(link, link->reading);
-			link->reading = datagram;
-			start_reading(link);
-			return true;
-		}
-	}
-	return false;
-}
-
-const struct envelope *link_next(struct link *link)
-{
-	while (link->read_at == link->reading->size)
-		if (!resume_early(link))
-			return NULL;
-
-	size_t left = link->reading->size - link->read_at;
-	const struct envelope *record = record_at(link->reading, link->read_at);
-
-	if (left < sizeof(*record) || record->frame_bytes > MAX_FRAME_BYTES ||
-	    left < record_bytes(record->frame_bytes)) {
-		link->error = EPROTO;
-		link->read_at = link->reading->size;
+	if (!udp) {
+		raw_close(fd);
 		return NULL;
 	}
-	link->read_at += record_bytes(record->frame_bytes);
-	return record;
+	udp->link = (struct link){ .ops = &ops, .fd = fd };
+	udp->secret = secret;
+	list_init(&udp->backlog);
+	list_init(&udp->early);
+	list_init(&udp->spares);
+	udp->open = new_datagram(udp);
+	udp->reading = new_datagram(udp);
+	udp->read_at = sizeof(struct header);
+	if (udp->link.error || !measure(udp)) {
+		udp_close(&udp->link);
+		return NULL;
+	}
+	return &udp->link;
 }

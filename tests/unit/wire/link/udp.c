@@ -28,11 +28,11 @@ static struct station far;
 
 static void open_both(size_t buffer_bytes)
 {
-	int fds[2];
+	struct link_end ends[2];
 
-	cr_assert(link_create(buffer_bytes, false, fds));
-	near = (struct station){ .link = link_open(fds[0], SECRET) };
-	far = (struct station){ .link = link_open(fds[1], SECRET) };
+	cr_assert(link_create(&(struct link_options){ LINK_UDP, buffer_bytes }, false, ends));
+	near = (struct station){ .link = link_open(ends[0], SECRET) };
+	far = (struct station){ .link = link_open(ends[1], SECRET) };
 	cr_assert(near.link && far.link);
 }
 
@@ -266,10 +266,12 @@ Test(udp, datagrams_that_overtake_are_put_back_in_order)
 Test(udp, a_looped_link_receives_what_it_sends)
 {
 	struct station self = { 0 };
-	int fds[2];
+	struct link_end ends[2];
 
-	cr_assert(link_create(LINK_MIN_BUFFER_BYTES, true, fds) && fds[1] == -1);
-	self.link = link_open(fds[0], SECRET);
+	cr_assert(link_create(&(struct link_options){ LINK_UDP, LINK_MIN_BUFFER_BYTES }, true,
+			      ends) &&
+		  ends[1].fds[0] == -1);
+	self.link = link_open(ends[0], SECRET);
 	for (int i = 0; i < 500; i++)
 		put(&self, 1000);
 	while (self.received < self.sent) {
@@ -292,9 +294,10 @@ Test(udp, its_sockets_are_on_loopback_and_close_on_exec)
 
 Test(udp, too_small_a_buffer_is_refused)
 {
-	int fds[2];
+	struct link_end ends[2];
 
-	cr_assert(link_create(LINK_MIN_BUFFER_BYTES / 2, true, fds));
-	cr_expect(!link_open(fds[0], SECRET) && errno == ENOBUFS);
-	cr_expect_eq(fcntl(fds[0], F_GETFD), -1);
+	cr_assert(link_create(&(struct link_options){ LINK_UDP, LINK_MIN_BUFFER_BYTES / 2 }, true,
+			      ends));
+	cr_expect(!link_open(ends[0], SECRET) && errno == ENOBUFS);
+	cr_expect_eq(fcntl(ends[0].fds[0], F_GETFD), -1);
 }

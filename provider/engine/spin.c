@@ -1,0 +1,42 @@
+#include "provider/engine/spin.h"
+
+#include <sched.h>
+
+#include "wire/link/clock.h"
+
+enum {
+	BREAK_NS = 3000, /* so long between tries was real work */
+	YIELD_INTERVAL_NS = 3000,
+	SWITCH_NS = 1200, /* a yield that takes longer has run another thread */
+	SLOW_YIELD_NS = 200 * 1000,
+	CROWDED_NS = 50 * 1000 * 1000,
+};
+
+void spin_resume(struct spinner *spinner)
+{
+	spinner->last_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+bool spin(struct spinner *spinner)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool fresh = now_ns - spinner->last_ns > BREAK_NS;
+
+	spinner->last_ns = now_ns;
+	if (fresh) {
+		spinner->since_ns = spinner->yielded_ns = now_ns;
+		return true;
+	}
+	if (!spinner->shares_core && now_ns - spinner->yielded_ns < YIELD_INTERVAL_NS)
+		return true;
+	if (now_ns < spinner->crowded_until_ns)
+		return spin_ns(spinner) < YIELD_INTERVAL_NS;
+
+	sched_yield();
+	spin_resume(spinner);
+	spinner->yielded_ns = spinner->last_ns;
+	spinner->shares_core = spinner->last_ns - now_ns > SWITCH_NS;
+	if (spinner->last_ns - now_ns > SLOW_YIELD_NS)
+		spinner->crowded_until_ns = spinner->last_ns + CROWDED_NS;
+	return true;
+}

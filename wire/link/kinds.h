@@ -1,0 +1,10 @@
+/* What link.c asks of each kind of link. A `create` that fails leaves its ends to be closed. */
+#pragma once
+
+#include "wire/link/link.h"
+
+bool udp_create(size_t buffer_bytes, bool looped, struct link_end ends[2]);
+struct link *udp_open(int fd, uint64_t secret);
+
+bool shm_create(bool looped, struct link_end ends[2]);
+struct link *shm_open_end(struct link_end end);

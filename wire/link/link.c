@@ -1,0 +1,32 @@
+#include <errno.h>
+
+#include "wire/link/kinds.h"
+#include "wire/link/raw.h"
+
+void link_end_close(struct link_end *end)
+{
+	int error = errno;
+
+	for (size_t i = 0; i < LINK_FDS; i++) {
+		raw_close(end->fds[i]);
+		end->fds[i] = -1;
+	}
+	errno = error;
+}
+
+bool link_create(const struct link_options *options, bool looped, struct link_end ends[2])
+{
+	ends[0] = ends[1] = (struct link_end){ { -1, -1, -1 } };
+	if (options->kind == LINK_UDP ? udp_create(options->socket_buffer_bytes, looped, ends)
+				      : shm_create(looped, ends))
+		return true;
+	link_end_close(&ends[0]);
+	link_end_close(&ends[1]);
+	return false;
+}
+
+/* A socket is all that a UDP link needs. */
+struct link *link_open(struct link_end end, uint64_t secret)
+{
+	return end.fds[1] < 0 ? udp_open(end.fds[0], secret) : shm_open_end(end);
+}
