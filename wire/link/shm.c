@@ -35,6 +35,7 @@ enum {
 	STRIDE_BYTES = 32 << 10,
 	BATCH_BYTES = 128 << 10,
 	CHUNK_BYTES = 64 << 10,
+	PREFETCH_BYTES = 6 * LINE_BYTES,
 
 	FD_MEMORY = 0,
 	FD_OWN_BELL,
@@ -98,6 +99,19 @@ static struct envelope *record_at(uint8_t *bytes, size_t offset)
 	return (struct envelope *)(void *)(bytes + offset);
 }
 
+/*
+ * A line that the other end has touched is in its processor's cache, and fetching it is most of
+ * what a record costs. So each end asks for the next record's lines while it works on this one.
+ */
+static void prefetch_for_writing(const uint8_t *line)
+{
+#ifdef __x86_64__
+	__asm__("prefetchw %0" : : "m"(*line)); /* which compilers emit only when told to */
+#else
+	__builtin_prefetch(line, 1);
+#endif
+}
+
 static void wake_far_end(const struct shm_link *shm)
 {
 	uint64_t one = 1;
@@ -150,6 +164,10 @@ static size_t shm_backlog_bytes(const struct link *link)
 static void advance(struct shm_link *shm, size_t bytes)
 {
 	shm->written += bytes;
+	if (shm->written - shm->known_tail < RING_BYTES - SPARE_BYTES)
+		for (size_t ahead = 0; ahead < MAX(bytes, (size_t)PREFETCH_BYTES);
+		     ahead += LINE_BYTES)
+			prefetch_for_writing(shm->out->bytes + shm->written % RING_BYTES + ahead);
 	if (shm->written - shm->published >= STRIDE_BYTES)
 		publish(shm);
 }
@@ -283,6 +301,9 @@ static const struct envelope *shm_next(struct link *link)
 		return NULL;
 	}
 	shm->read += record_bytes(frame_bytes);
+	for (size_t ahead = 0; ahead < MIN((size_t)PREFETCH_BYTES, shm->batch_end - shm->read);
+	     ahead += LINE_BYTES)
+		__builtin_prefetch(shm->in->bytes + shm->read % RING_BYTES + ahead);
 	return record;
 }
 

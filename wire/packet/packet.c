@@ -12,14 +12,20 @@ enum {
 	CNP_RESERVED_BYTES = 16,
 };
 
-static uint16_t ipv4_checksum(const uint8_t *header)
+static uint16_t fold_checksum(uint64_t sum)
 {
-	uint32_t sum = 0;
-
-	for (int i = 0; i < IPV4_BYTES / 2; i++)
-		sum += get16(&header);
+	sum = (sum & 0xffff) + (sum >> 16);
 	sum = (sum & 0xffff) + (sum >> 16);
 	return (uint16_t) ~(sum + (sum >> 16));
+}
+
+static uint16_t ipv4_checksum(const uint8_t *header)
+{
+	uint64_t sum = 0;
+
+	for (int i = 0; i < IPV4_BYTES / 4; i++)
+		sum += get32(&header);
+	return fold_checksum(sum);
 }
 
 static size_t pad_bytes(const struct packet *packet)
@@ -199,23 +205,25 @@ bool packet_decode(struct packet *packet, const uint8_t *frame, size_t size)
 
 /* Encoding. */
 
+/* The sum comes from the fields, since reading back what was just stored would stall. */
 static void encode_ipv4(const struct packet *packet, uint8_t **at)
 {
 	const struct path *path = &packet->path;
-	uint8_t *header = *at;
-	uint8_t *checksum = header + offsetof(struct iphdr, check);
+	uint32_t words[IPV4_BYTES / 4] = {
+		(uint32_t)IPV4_VERSION_AND_LENGTH << 24 | (uint32_t)path->traffic_class << 16 |
+			(uint32_t)(IPV4_BYTES + udp_bytes(packet)),
+		(uint32_t)path->ipv4_id << 16 | IP_DF,
+		(uint32_t)path->hop_limit << 24 | IPPROTO_UDP << 16,
+		ntohl(path->source.s6_addr32[3]),
+		ntohl(path->destination.s6_addr32[3]),
+	};
 
-	put8(at, IPV4_VERSION_AND_LENGTH);
-	put8(at, path->traffic_class);
-	put16(at, (uint16_t)(IPV4_BYTES + udp_bytes(packet)));
-	put16(at, path->ipv4_id);
-	put16(at, IP_DF);
-	put8(at, path->hop_limit);
-	put8(at, IPPROTO_UDP);
-	put16(at, 0);
-	put_bytes(at, &path->source.s6_addr32[3], sizeof(struct in_addr));
-	put_bytes(at, &path->destination.s6_addr32[3], sizeof(struct in_addr));
-	put16(&checksum, ipv4_checksum(header));
+	put32(at, words[0]);
+	put32(at, words[1]);
+	put32(at, words[2] | fold_checksum((uint64_t)words[0] + words[1] + words[2] + words[3] +
+					   words[4]));
+	put32(at, words[3]);
+	put32(at, words[4]);
 }
 
 static void encode_ipv6(const struct packet *packet, uint8_t **at)
