@@ -128,8 +128,9 @@ void engine_kill(struct engine *engine)
 
 void engine_flush(struct engine *engine)
 {
-	if (!list_empty(&engine->dirty))
+	if (!list_empty(&engine->dirty) && !engine->clock_is_fresh)
 		engine_read_clock(engine);
+	engine->clock_is_fresh = false;
 	while (!list_empty(&engine->doomed) || !list_empty(&engine->dirty)) {
 		struct endpoint *doomed = list_pop(&engine->doomed, struct endpoint, doomed);
 

@@ -102,7 +102,8 @@ struct engine {
 	struct keys keys;
 
 	struct timespec epoch;
-	uint64_t now_ps; /* as of the current round of work */
+	uint64_t now_ps;     /* as of the current round of work */
+	bool clock_is_fresh; /* it has been read since the last flush */
 	uint64_t slowdown;
 	uint64_t transport_ps; /* the same, divided by that */
 	struct timers timers;

@@ -34,6 +34,7 @@ static inline void peer_mark_dirty(struct peer *peer)
 static inline void engine_read_clock(struct engine *engine)
 {
 	engine->now_ps = clock_since(&engine->epoch);
+	engine->clock_is_fresh = true;
 	engine->transport_ps = engine->now_ps / engine->slowdown;
 }
 

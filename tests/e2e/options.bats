@@ -33,7 +33,7 @@ refused() {
 	refused '--seed many' --seed many
 	refused '--hosts 0' --hosts 0
 	refused '--hosts 99999999999' --hosts 99999999999
-	refused '--link pigeon' --link pigeon
+	refused "--link: 'tcp' is no kind of link; choose shm or udp" --link tcp
 	refused 'must be from 32KiB to 1GiB' --socket-buffer 1KiB
 	refused "no host is named 'h3'" --host h3
 	refused '--pcap needs a value' --pcap --stats stats.json
