@@ -23,6 +23,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort \
 
 WIRE := $(call objects,wire)
 SHIM := $(call objects,provider/shim)
+SHIM_WIRE := $(call objects,wire/link/control.c)
 PROVIDER := $(filter-out $(SHIM),$(call objects,provider))
 CLI := $(call objects,simulator/cli)
 SIMULATOR := $(filter-out $(CLI),$(call objects,simulator))
@@ -45,8 +46,8 @@ $(BUILD)/librocefab-provider.so: $(PROVIDER) $(WIRE)
 	$(LINK) -shared -Wl,-z,nodelete -lisal
 
 # The shim defines functions of libc, which link-time optimisation would take for libc's own.
-$(BUILD)/librocefab-shim.so $(SHIM): LTO :=
-$(BUILD)/librocefab-shim.so: $(SHIM)
+$(BUILD)/librocefab-shim.so $(SHIM) $(SHIM_WIRE): LTO :=
+$(BUILD)/librocefab-shim.so: $(SHIM) $(SHIM_WIRE)
 	$(LINK) -shared -Wl,-z,defs
 
 $(BUILD)/obj/%.o: %.c Makefile

@@ -60,6 +60,7 @@ $(BUILD)/tests:
 $(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
 $(BUILD)/tests/cm_peer $(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
 $(BUILD)/tests/mishap: $(call objects,$(addprefix tests/verbs/fixture/,checks.c setup.c traffic.c))
+$(BUILD)/tests/rails: LDLIBS += -lrdmacm
 $(BUILD)/tests/misframe: $(WIRE)
 $(BUILD)/tests/misframe: LDLIBS += -lisal
 

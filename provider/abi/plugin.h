@@ -20,7 +20,7 @@
  * forked child. Inside it, fstat gives the kernel's own answer.
  */
 struct plugin {
-	/* /dev/infiniband/uverbs0 */
+	/* /dev/infiniband/uverbsN */
 	bool (*uverbs_owns)(int fd);
 	ssize_t (*uverbs_write)(int fd, const void *command, size_t size);
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#define UVERBS_PATH  "/dev/infiniband/uverbs0"
+#define UVERBS_STEM  "/dev/infiniband/uverbs"
 #define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 
 /* Loads the plugin, once, if the process has libibverbs. */

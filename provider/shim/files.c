@@ -11,13 +11,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include "provider/shim/devices.h"
 #include "provider/shim/hosts.h"
+#include "provider/shim/live.h"
 #include "provider/shim/redirect.h"
+#include "wire/link/raw.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists */
 
@@ -32,18 +35,39 @@
 		return NEXT(name) arguments;                                                       \
 	}
 
-/* The same for the forms of open, of which the variadic ones go on to read `mode`. */
-#define OPENER(name, parameters, arguments, ...)                                                   \
+/* The same for a function that opens `path` with `flags`, and may meet a live file. */
+#define OPEN_PATH(name, arguments, at, failure)                                                    \
+	char room[PATH_MAX];                                                                       \
+	int snapshot;                                                                              \
+                                                                                                   \
+	if (!prepare_open(at, &path, flags, room, &snapshot))                                      \
+		return failure;                                                                    \
+	if (snapshot >= 0)                                                                         \
+		flags &= ~O_NOFOLLOW; /* the way to it is a link */                                \
+                                                                                                   \
+	__auto_type opened = NEXT(name) arguments;                                                 \
+                                                                                                   \
+	raw_close(snapshot);                                                                       \
+	return opened
+
+/* The forms of open, of which the variadic ones go on to read `mode`. */
+#define OPENER(name, at, parameters, arguments, ...)                                               \
 	HOOK int name parameters;                                                                  \
 	int name parameters                                                                        \
 	{                                                                                          \
-		char room[PATH_MAX];                                                               \
-                                                                                                   \
 		__VA_ARGS__;                                                                       \
 		if (path_is(path, RDMA_CM_PATH) && this_host())                                    \
 			return devices_open_rdma_cm(flags);                                        \
-		path = redirect(path, room);                                                       \
-		return NEXT(name) arguments;                                                       \
+                                                                                                   \
+		OPEN_PATH(name, arguments, at, -1);                                                \
+	}
+
+#define STREAM_OPENER(name, parameters, arguments)                                                 \
+	HOOK FILE *name parameters                                                                 \
+	{                                                                                          \
+		int flags = strpbrk(mode, "wa+") ? O_RDWR : O_RDONLY;                              \
+                                                                                                   \
+		OPEN_PATH(name, arguments, AT_FDCWD, NULL);                                        \
 	}
 
 #define READ_MODE                                                                                  \
@@ -67,21 +91,37 @@ static bool takes_mode(int flags)
 	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
 }
 
+/*
+ * Redirects `*path`. For a live file it then leads to `*snapshot`, which the caller closes; that is
+ * negative for any other. Sets errno if the open must fail.
+ */
+static bool prepare_open(int at, const char **path, int flags, char room[static PATH_MAX],
+			 int *snapshot)
+{
+	*path = redirect(*path, room);
+	*snapshot = live_snapshot(at, *path, flags);
+	if (*snapshot >= 0) {
+		snprintf(room, PATH_MAX, "/proc/self/fd/%d", *snapshot);
+		*path = room;
+	}
+	return *snapshot != -1;
+}
+
 /* NOLINTBEGIN(readability-redundant-declaration): libc's headers declare only some of these */
 /* clang-format off */
-OPENER(open, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
-OPENER(open64, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
-OPENER(openat, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
-OPENER(openat64, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
-OPENER(__open_2, (const char *path, int flags), (path, flags))
-OPENER(__open64_2, (const char *path, int flags), (path, flags))
-OPENER(__openat_2, (int at, const char *path, int flags), (at, path, flags))
-OPENER(__openat64_2, (int at, const char *path, int flags), (at, path, flags))
+OPENER(open, AT_FDCWD, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
+OPENER(open64, AT_FDCWD, (const char *path, int flags, ...), (path, flags, mode), READ_MODE)
+OPENER(openat, at, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
+OPENER(openat64, at, (int at, const char *path, int flags, ...), (at, path, flags, mode), READ_MODE)
+OPENER(__open_2, AT_FDCWD, (const char *path, int flags), (path, flags))
+OPENER(__open64_2, AT_FDCWD, (const char *path, int flags), (path, flags))
+OPENER(__openat_2, at, (int at, const char *path, int flags), (at, path, flags))
+OPENER(__openat64_2, at, (int at, const char *path, int flags), (at, path, flags))
 
-REDIRECTED(FILE *, fopen, (const char *path, const char *mode), (path, mode))
-REDIRECTED(FILE *, fopen64, (const char *path, const char *mode), (path, mode))
-REDIRECTED(FILE *, freopen, (const char *path, const char *mode, FILE *file), (path, mode, file))
-REDIRECTED(FILE *, freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file))
+STREAM_OPENER(fopen, (const char *path, const char *mode), (path, mode))
+STREAM_OPENER(fopen64, (const char *path, const char *mode), (path, mode))
+STREAM_OPENER(freopen, (const char *path, const char *mode, FILE *file), (path, mode, file))
+STREAM_OPENER(freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file))
 
 REDIRECTED(int, chdir, (const char *path), (path))
 REDIRECTED(DIR *, opendir, (const char *path), (path))

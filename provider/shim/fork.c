@@ -5,18 +5,9 @@
  */
 #include "provider/shim/hook.h"
 
-#include <dlfcn.h>
-#include <string.h>
 #include <sys/mman.h>
 
 #include "provider/shim/hosts.h"
-
-static bool is_in_libibverbs(const void *code)
-{
-	Dl_info library;
-
-	return dladdr(code, &library) && strstr(library.dli_fname, "libibverbs.so");
-}
 
 HOOK int madvise(void *address, size_t size, int advice)
 {

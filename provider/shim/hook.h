@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "wire/base/base.h"
 
@@ -32,6 +33,9 @@ void *next_resolve(struct next_function *function);
 			section("next_functions"), used, aligned(16))) = { .name = #function };    \
 		(__typeof__(&(function)))next_resolve(&next);                                      \
 	})
+
+/* Whether a hook's return address is in that library. */
+bool is_in_libibverbs(const void *code);
 
 static inline int fail_with(int error)
 {

@@ -12,16 +12,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-	UNLIMITED_SHOWN_AS_MBPS = 100000
-};
-
 static char folder[PATH_MAX];
 static char own_name[sizeof((struct host_record){ 0 }.name)];
 
 static const struct host_record *hosts;
-static size_t host_count;
+static size_t record_count;
 static const struct host_record *own;
+static bool has_chosen_addresses;
 
 static void copy_variable(char *copy, size_t size, const char *name)
 {
@@ -42,7 +39,7 @@ __attribute__((constructor)) static void read_environment(void)
 
 static const struct host_record *find_name(const char *name)
 {
-	for (size_t i = 0; i < host_count; i++)
+	for (size_t i = 0; i < record_count; i++)
 		if (strcasecmp(hosts[i].name, name) == 0)
 			return &hosts[i];
 	return NULL;
@@ -69,8 +66,10 @@ static void map_table(void)
 	if (table == MAP_FAILED)
 		return;
 	hosts = table;
-	host_count = (size_t)size / sizeof(*hosts);
+	record_count = (size_t)size / sizeof(*hosts);
 	own = find_name(own_name);
+	for (size_t i = 0; i < record_count; i++)
+		has_chosen_addresses |= hosts[i].ipv4.s_addr != hosts[i].loopback.s_addr;
 }
 
 const struct host_record *this_host(void)
@@ -107,7 +106,7 @@ const struct host_record *host_by_address(int family, const void *address)
 		wanted.ipv4.s_addr = wanted.ipv6.s6_addr32[3];
 	if (!this_host())
 		return NULL;
-	for (size_t i = 0; i < host_count; i++)
+	for (size_t i = 0; i < record_count; i++)
 		if (hosts[i].ipv4.s_addr == wanted.ipv4.s_addr ||
 		    IN6_ARE_ADDR_EQUAL(&hosts[i].ipv6, &wanted.ipv6))
 			return &hosts[i];
@@ -125,13 +124,22 @@ const struct host_record *host_by_socket_address(const struct sockaddr *address,
 	return NULL;
 }
 
-struct in6_addr host_mapped_ipv4(const struct host_record *host)
+const struct host_record *host_by_loopback(struct in_addr address)
 {
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), host->ipv4.s_addr } };
+	if (ntohl(address.s_addr) >> 24 != IN_LOOPBACKNET || !this_host())
+		return NULL;
+	for (size_t i = 0; i < record_count; i++)
+		if (hosts[i].loopback.s_addr == address.s_addr)
+			return &hosts[i];
+	return NULL;
 }
 
-unsigned int host_speed_mbps(const struct host_record *host)
+bool hosts_have_chosen_addresses(void)
 {
-	return host->rate_bps ? (unsigned int)howmany(host->rate_bps, 1000000)
-			      : UNLIMITED_SHOWN_AS_MBPS;
+	return this_host() && has_chosen_addresses;
+}
+
+const struct host_record *own_device(unsigned int number)
+{
+	return this_host() && number < own->device_count ? &own[number] : NULL;
 }

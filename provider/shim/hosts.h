@@ -7,15 +7,27 @@
 
 const char *run_folder(void);
 
-/* Each returns NULL if there is no such host, and leaves errno alone. */
+/* Each returns NULL if there is no such host, and leaves errno alone. These give a first device. */
 const struct host_record *this_host(void);
 const struct host_record *host_by_name(const char *name);
 
-/* `address` is an in_addr or an in6_addr, which may be a mapped one. */
+/* These give the device. `address` is an in_addr or an in6_addr, which may be a mapped one. */
 const struct host_record *host_by_address(int family, const void *address);
 const struct host_record *host_by_socket_address(const struct sockaddr *address, socklen_t length);
+const struct host_record *host_by_loopback(struct in_addr address);
 
-struct in6_addr host_mapped_ipv4(const struct host_record *host);
+/* Whether any device's IPv4 address is not its loopback one. */
+bool hosts_have_chosen_addresses(void);
 
-/* The speed that a host's port shows. */
-unsigned int host_speed_mbps(const struct host_record *host);
+/* This host's device of that number, or NULL. */
+const struct host_record *own_device(unsigned int number);
+
+/* Declares `nic`, and points it at each of this host's devices. */
+#define for_each_own_device(nic)                                                                   \
+	for (const struct host_record *(nic) = this_host(); (nic);                                 \
+	     (nic) = own_device((nic)->device + 1U))
+
+static inline struct in6_addr mapped_ipv4(struct in_addr address)
+{
+	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
+}

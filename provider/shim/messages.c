@@ -1,4 +1,4 @@
-/* Sending and receiving, for the sake of netlink and of datagrams to a host's IPv6 address. */
+/* Sending and receiving, for the sake of netlink and of datagrams between hosts. */
 #include "provider/shim/hook.h"
 
 #include <string.h>
@@ -20,7 +20,7 @@ HOOK ssize_t send(int fd, const void *buffer, size_t size, int flags)
 HOOK ssize_t sendto(int fd, const void *buffer, size_t size, int flags, __CONST_SOCKADDR_ARG to,
 		    socklen_t length)
 {
-	struct sockaddr_in6 room;
+	union socket_address room;
 
 	if (route_netlink_answer(fd, buffer, size))
 		return (ssize_t)size;
@@ -36,7 +36,7 @@ HOOK ssize_t sendmsg(int fd, const struct msghdr *given, int flags)
 	struct msghdr message = *given;
 	struct iovec whole =
 		message.msg_iov && message.msg_iovlen == 1 ? *message.msg_iov : (struct iovec){ 0 };
-	struct sockaddr_in6 room;
+	union socket_address room;
 	struct nlmsghdr request;
 
 	if (route_netlink_answer(fd, whole.iov_base, whole.iov_len))
@@ -52,6 +52,33 @@ HOOK ssize_t sendmsg(int fd, const struct msghdr *given, int flags)
 						 : fail_with(ECONNREFUSED);
 }
 
+static bool any_is_for_a_host(const struct mmsghdr *messages, unsigned int count)
+{
+	for (unsigned int i = 0; messages && i < count; i++) {
+		const struct msghdr *message = &messages[i].msg_hdr;
+		socklen_t length = message->msg_namelen;
+		union socket_address room;
+
+		if (machine_address(message->msg_name, &length, &room) != message->msg_name)
+			return true;
+	}
+	return false;
+}
+
+HOOK int sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	if (!any_is_for_a_host(messages, count))
+		return NEXT(sendmmsg)(fd, messages, count, flags);
+	for (unsigned int i = 0; i < count; i++) {
+		ssize_t sent = sendmsg(fd, &messages[i].msg_hdr, flags);
+
+		if (sent < 0)
+			return i ? (int)i : -1;
+		messages[i].msg_len = (unsigned int)sent;
+	}
+	return (int)count;
+}
+
 HOOK ssize_t read(int fd, void *buffer, size_t size)
 {
 	return route_netlink_unwrap(fd, buffer, size, NEXT(read)(fd, buffer, size));
@@ -65,8 +92,12 @@ HOOK ssize_t recv(int fd, void *buffer, size_t size, int flags)
 HOOK ssize_t recvfrom(int fd, void *buffer, size_t size, int flags, __SOCKADDR_ARG from,
 		      socklen_t *length)
 {
-	return route_netlink_unwrap(fd, buffer, size,
-				    NEXT(recvfrom)(fd, buffer, size, flags, from, length));
+	socklen_t room = address_room(from.__sockaddr__, length);
+	ssize_t received = NEXT(recvfrom)(fd, buffer, size, flags, from, length);
+
+	if (received >= 0)
+		show_fabric_address(from.__sockaddr__, room, length);
+	return route_netlink_unwrap(fd, buffer, size, received);
 }
 
 static ssize_t unwrap_first(int fd, const struct iovec *parts, size_t count, ssize_t received)
@@ -81,25 +112,40 @@ HOOK ssize_t readv(int fd, const struct iovec *parts, int count)
 	return unwrap_first(fd, parts, (size_t)count, NEXT(readv)(fd, parts, count));
 }
 
-HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+static socklen_t name_room(const struct msghdr *message)
 {
-	ssize_t received = NEXT(recvmsg)(fd, message, flags);
-
-	return received < 0 ? received
-			    : unwrap_first(fd, message->msg_iov, message->msg_iovlen, received);
+	return message ? address_room(message->msg_name, &message->msg_namelen) : 0;
 }
 
-HOOK int recvmmsg(int fd, struct mmsghdr *messages, unsigned int room, int flags,
+static ssize_t finish_message(int fd, struct msghdr *message, socklen_t room, ssize_t received)
+{
+	if (received < 0)
+		return received;
+	show_fabric_address(message->msg_name, room, &message->msg_namelen);
+	return unwrap_first(fd, message->msg_iov, message->msg_iovlen, received);
+}
+
+HOOK ssize_t recvmsg(int fd, struct msghdr *message, int flags)
+{
+	socklen_t room = name_room(message);
+
+	return finish_message(fd, message, room, NEXT(recvmsg)(fd, message, flags));
+}
+
+HOOK int recvmmsg(int fd, struct mmsghdr *messages, unsigned int limit, int flags,
 		  struct timespec *timeout)
 {
-	int count = NEXT(recvmmsg)(fd, messages, room, flags, timeout);
+	socklen_t room = sizeof(union socket_address); /* the least that any has for a name */
 
-	for (int i = 0; i < count; i++) {
-		const struct msghdr *message = &messages[i].msg_hdr;
+	for (unsigned int i = 0; messages && i < limit; i++)
+		if (messages[i].msg_hdr.msg_name)
+			room = MIN(room, messages[i].msg_hdr.msg_namelen);
 
-		messages[i].msg_len = (unsigned int)unwrap_first(
-			fd, message->msg_iov, message->msg_iovlen, messages[i].msg_len);
-	}
+	int count = NEXT(recvmmsg)(fd, messages, limit, flags, timeout);
+
+	for (int i = 0; messages && i < count; i++)
+		messages[i].msg_len = (unsigned int)finish_message(fd, &messages[i].msg_hdr, room,
+								   messages[i].msg_len);
 	return count;
 }
 
@@ -123,7 +169,6 @@ ssize_t __recv_chk(int fd, void *buffer, size_t size, size_t limit, int flags)
 ssize_t __recvfrom_chk(int fd, void *buffer, size_t size, size_t limit, int flags,
 		       struct sockaddr *from, socklen_t *length)
 {
-	return route_netlink_unwrap(
-		fd, buffer, size,
-		NEXT(__recvfrom_chk)(fd, buffer, size, limit, flags, from, length));
+	return size > limit ? NEXT(__recvfrom_chk)(fd, buffer, size, limit, flags, from, length)
+			    : recvfrom(fd, buffer, size, flags, from, length);
 }

@@ -51,22 +51,21 @@ bool is_redirected(const char *path)
 	if (!class)
 		return is_within(path, "/dev/infiniband");
 	return is_within(class, "infiniband") || path_starts(class, "infiniband_") ||
-	       is_within(class, "misc/rdma_cm") || is_within(class, "net/" INTERFACE_NAME) ||
+	       is_within(class, "misc/rdma_cm") || path_starts(class, "net/" INTERFACE_STEM) ||
 	       path_is(class, "net");
 }
 
 const char *redirect(const char *path, char room[static PATH_MAX])
 {
-	const struct host_record *host = is_redirected(path) ? this_host() : NULL;
 	int error = errno;
 
-	if (!host)
+	if (!is_redirected(path) || !this_host())
 		return path;
-	if (!tree_find(host, room) && errno != ENOENT) /* ENOENT: the run has ended */
+	if (!tree_find(room) && errno != ENOENT) /* ENOENT: the run has ended */
 		fprintf(stderr, "rocefab: cannot make %s: %m\n", room);
 
-	/* libibverbs checks for this file just before it looks for the device's provider. */
-	if (path_is(path, UVERBS_PATH))
+	/* libibverbs checks for such a file just before it looks for the device's provider. */
+	if (path_starts(path, UVERBS_STEM))
 		devices_load_plugin();
 	errno = error;
 
@@ -83,7 +82,7 @@ void redirect_undo(char *canonical)
 	char root[PATH_MAX];
 	char canonical_root[PATH_MAX];
 
-	if (!tree_find(this_host(), root) || !realpath(root, canonical_root))
+	if (!tree_find(root) || !realpath(root, canonical_root))
 		return;
 
 	const char *rest = after(canonical, canonical_root);

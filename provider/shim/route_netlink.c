@@ -96,6 +96,11 @@ static void append_number(struct reply *reply, uint16_t type, uint32_t value)
 	append_attribute(reply, type, &value, sizeof(value));
 }
 
+static void append_text(struct reply *reply, uint16_t type, const char *text)
+{
+	append_attribute(reply, type, text, strlen(text) + 1);
+}
+
 /* The kernel has queued its error by the time that send returns. */
 static void send_reply(int fd, struct reply *reply)
 {
@@ -117,31 +122,31 @@ static void send_reply(int fd, struct reply *reply)
 		NEXT(setsockopt)(fd, SOL_NETLINK, NETLINK_CAP_ACK, &(int){ true }, sizeof(int));
 }
 
-static void send_link(const struct request *request)
+static void send_link(const struct request *request, const struct host_record *nic)
 {
-	const struct host_record *host = this_host();
 	struct reply reply = start_reply(request, RTM_NEWLINK);
 	struct ifinfomsg link = {
 		.ifi_type = ARPHRD_ETHER,
-		.ifi_index = INTERFACE_INDEX,
-		.ifi_flags = INTERFACE_FLAGS,
+		.ifi_index = interface_index(nic),
+		.ifi_flags = interface_flags(nic),
 	};
+	uint8_t state = link.ifi_flags & IFF_RUNNING ? IF_OPER_UP : IF_OPER_DOWN;
 
 	append(&reply, &link, sizeof(link));
-	append_attribute(&reply, IFLA_IFNAME, INTERFACE_NAME, sizeof(INTERFACE_NAME));
-	append_attribute(&reply, IFLA_ADDRESS, host->mac, sizeof(host->mac));
-	append_attribute(&reply, IFLA_BROADCAST, INTERFACE_BROADCAST_MAC, sizeof(host->mac));
-	append_attribute(&reply, IFLA_OPERSTATE, &(uint8_t){ IF_OPER_UP }, 1);
-	append_attribute(&reply, IFLA_QDISC, "noqueue", sizeof("noqueue"));
+	append_text(&reply, IFLA_IFNAME, interface_name(nic));
+	append_attribute(&reply, IFLA_ADDRESS, nic->mac, sizeof(nic->mac));
+	append_attribute(&reply, IFLA_BROADCAST, INTERFACE_BROADCAST_MAC, sizeof(nic->mac));
+	append_attribute(&reply, IFLA_OPERSTATE, &state, sizeof(state));
+	append_text(&reply, IFLA_QDISC, "noqueue");
 	append_number(&reply, IFLA_GROUP, 0);
 	append_number(&reply, IFLA_MTU, INTERFACE_MTU);
 	append_number(&reply, IFLA_TXQLEN, INTERFACE_QUEUE_LENGTH);
 	send_reply(request->fd, &reply);
 }
 
-static void send_address(const struct request *request, uint8_t family)
+static void send_address(const struct request *request, const struct host_record *nic,
+			 uint8_t family)
 {
-	const struct host_record *host = this_host();
 	struct reply reply = start_reply(request, RTM_NEWADDR);
 	struct ifa_cacheinfo forever = { .ifa_prefered = UINT32_MAX, .ifa_valid = UINT32_MAX };
 	struct ifaddrmsg address = {
@@ -149,17 +154,17 @@ static void send_address(const struct request *request, uint8_t family)
 		.ifa_prefixlen = family == AF_INET ? INTERFACE_IPV4_PREFIX : INTERFACE_IPV6_PREFIX,
 		.ifa_flags = IFA_F_PERMANENT,
 		.ifa_scope = RT_SCOPE_UNIVERSE,
-		.ifa_index = INTERFACE_INDEX,
+		.ifa_index = (uint32_t)interface_index(nic),
 	};
 
 	append(&reply, &address, sizeof(address));
 	if (family == AF_INET) {
-		append_number(&reply, IFA_ADDRESS, host->ipv4.s_addr);
-		append_number(&reply, IFA_LOCAL, host->ipv4.s_addr);
-		append_number(&reply, IFA_BROADCAST, host->ipv4.s_addr | ~INTERFACE_IPV4_MASK);
-		append_attribute(&reply, IFA_LABEL, INTERFACE_NAME, sizeof(INTERFACE_NAME));
+		append_number(&reply, IFA_ADDRESS, nic->ipv4.s_addr);
+		append_number(&reply, IFA_LOCAL, nic->ipv4.s_addr);
+		append_number(&reply, IFA_BROADCAST, nic->ipv4.s_addr | ~INTERFACE_IPV4_MASK);
+		append_text(&reply, IFA_LABEL, interface_name(nic));
 	} else {
-		append_attribute(&reply, IFA_ADDRESS, &host->ipv6, sizeof(host->ipv6));
+		append_attribute(&reply, IFA_ADDRESS, &nic->ipv6, sizeof(nic->ipv6));
 	}
 	append_attribute(&reply, IFA_CACHEINFO, &forever, sizeof(forever));
 	send_reply(request->fd, &reply);
@@ -206,13 +211,12 @@ static bool has_attribute(const struct request *request, size_t offset, uint16_t
 	return find_attribute(request, offset, type, &size) != NULL;
 }
 
-static bool names_interface(const struct request *request)
+static const struct host_record *named_interface(const struct request *request)
 {
 	size_t size;
 	const char *name = find_attribute(request, sizeof(struct ifinfomsg), IFLA_IFNAME, &size);
 
-	return name && strnlen(name, size) == strlen(INTERFACE_NAME) &&
-	       strncmp(name, INTERFACE_NAME, size) == 0;
+	return name ? interface_by_name(name, size) : NULL;
 }
 
 static bool answer_link_request(const struct request *request)
@@ -224,15 +228,21 @@ static bool answer_link_request(const struct request *request)
 	    has_attribute(request, sizeof(wanted), IFLA_TARGET_NETNSID))
 		return false;
 	if (is_dump(request)) {
-		/* Ours has no master and is of no special kind. */
+		/* Ours have no master and are of no special kind. */
 		if (!has_attribute(request, sizeof(wanted), IFLA_MASTER) &&
 		    !has_attribute(request, sizeof(wanted), IFLA_LINKINFO))
-			send_link(request);
+			for_each_own_device(nic)
+				send_link(request, nic);
 		return false;
 	}
-	if (wanted.ifi_index ? wanted.ifi_index != INTERFACE_INDEX : !names_interface(request))
+
+	const struct host_record *nic = wanted.ifi_index
+						? interface_by_index((unsigned int)wanted.ifi_index)
+						: named_interface(request);
+
+	if (!nic)
 		return false;
-	send_link(request);
+	send_link(request, nic);
 	send_end(request);
 	return true;
 }
@@ -247,13 +257,17 @@ static bool answer_address_request(const struct request *request)
 	uint32_t index =
 		option(request->fd, SOL_NETLINK, NETLINK_GET_STRICT_CHK) > 0 ? wanted.ifa_index : 0;
 
-	if (!is_dump(request) || (index && index != INTERFACE_INDEX) ||
+	if (!is_dump(request) || (index && !interface_by_index(index)) ||
 	    has_attribute(request, sizeof(wanted), IFA_TARGET_NETNSID))
 		return false;
-	if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET)
-		send_address(request, AF_INET);
-	if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET6)
-		send_address(request, AF_INET6);
+	for_each_own_device(nic) {
+		if (index && nic != interface_by_index(index))
+			continue;
+		if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET)
+			send_address(request, nic, AF_INET);
+		if (wanted.ifa_family == AF_UNSPEC || wanted.ifa_family == AF_INET6)
+			send_address(request, nic, AF_INET6);
+	}
 	if (index)
 		send_end(request);
 	return index != 0;

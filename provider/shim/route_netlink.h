@@ -1,5 +1,5 @@
 /*
- * The host's interface in rtnetlink's lists of links and addresses, where `ip` looks.
+ * The host's interfaces in rtnetlink's lists of links and addresses, where `ip` looks.
  *
  * Only the kernel may put a message in such a socket's queue, but it quotes a request that it does
  * not understand in its error. So each of our replies is sent to the kernel inside a request of an

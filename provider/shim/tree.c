@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <net/if_arp.h>
 #include <paths.h>
 #include <sched.h>
@@ -17,21 +18,21 @@
 #include "provider/abi/plugin.h"
 #include "provider/shim/hosts.h"
 #include "provider/shim/interface.h"
+#include "wire/link/speed.h"
 
-#define DEVICE	   "sys/class/infiniband/rocefab0/"
-#define PORT	   DEVICE "ports/1/"
+#define DEVICES	   "sys/class/infiniband/"
 #define VERBS	   "sys/class/infiniband_verbs/"
 #define RDMA_CM	   "sys/class/misc/rdma_cm/"
 #define INTERFACES "sys/class/net/"
-#define INTERFACE  INTERFACES INTERFACE_NAME "/"
+#define PORT	   "ports/1/" /* within a device */
 
-/* Both device files are links to the null device. */
+/* All device files are links to the null device. */
 #define NULL_DEVICE_NUMBER "1:3"
 
 enum {
 	GID_COUNT = 8,
 	GIDS_IN_USE = 4,
-	NAME_BYTES = 128,
+	NAME_BYTES = 256,
 };
 
 struct entry {
@@ -39,52 +40,54 @@ struct entry {
 	const char *text;
 };
 
-static const struct entry files[] = {
-	{ DEVICE "fw_ver", "1.0.0" },
-	{ DEVICE "node_type", "1: CA" },
-	{ DEVICE "uevent", "NAME=rocefab0" },
-	{ DEVICE "device/device", "0x0001" },
-	{ DEVICE "device/modalias", DEVICE_MODALIAS },
-	{ DEVICE "device/numa_node", "-1" },
-	{ DEVICE "device/vendor", "0x52fa" },
+static const struct entry host_files[] = {
+	{ VERBS "abi_version", "6" },
+	{ RDMA_CM "abi_version", "4" },
+	{ RDMA_CM "dev", NULL_DEVICE_NUMBER },
+};
+
+static const struct entry device_files[] = {
+	{ "fw_ver", "1.0.0" },
+	{ "node_type", "1: CA" },
+	{ "device/device", "0x0001" },
+	{ "device/modalias", DEVICE_MODALIAS },
+	{ "device/numa_node", "-1" },
+	{ "device/vendor", "0x52fa" },
 	{ PORT "cap_mask", "0x04010000" },
 	{ PORT "lid", "0x0" },
 	{ PORT "lid_mask_count", "0" },
 	{ PORT "link_layer", "Ethernet" },
-	{ PORT "phys_state", "5: LinkUp" },
 	{ PORT "pkeys/0", "0xffff" },
 	{ PORT "sm_lid", "0x0" },
 	{ PORT "sm_sl", "0" },
-	{ PORT "state", "4: ACTIVE" },
-	{ VERBS "abi_version", "6" },
-	{ VERBS "uverbs0/abi_version", "1" },
-	{ VERBS "uverbs0/dev", NULL_DEVICE_NUMBER },
-	{ VERBS "uverbs0/ibdev", "rocefab0" },
-	{ RDMA_CM "abi_version", "4" },
-	{ RDMA_CM "dev", NULL_DEVICE_NUMBER },
-	{ INTERFACE "addr_len", "6" },
-	{ INTERFACE "broadcast", "ff:ff:ff:ff:ff:ff" },
-	{ INTERFACE "carrier", "1" },
-	{ INTERFACE "dev_id", "0x0" },
-	{ INTERFACE "dev_port", "0" },
-	{ INTERFACE "duplex", "full" },
-	{ INTERFACE "operstate", "up" },
 };
 
-static const struct entry links[] = {
-	{ "dev/infiniband/rdma_cm", _PATH_DEVNULL },
-	{ "dev/infiniband/uverbs0", _PATH_DEVNULL },
-	{ VERBS "uverbs0/device", "../../infiniband/rocefab0/device" },
-	{ INTERFACE "device", "../../infiniband/rocefab0/device" },
-	{ DEVICE "device/infiniband/rocefab0", "../../../rocefab0" },
-	{ DEVICE "device/net/" INTERFACE_NAME, "../../../../net/" INTERFACE_NAME },
+static const struct entry interface_files[] = {
+	{ "addr_len", "6" },  { "broadcast", "ff:ff:ff:ff:ff:ff" },
+	{ "dev_id", "0x0" },  { "dev_port", "0" },
+	{ "duplex", "full" },
 };
 
 /* A tree in the making. Its first error sticks. */
 struct tree {
 	int root;
 	int error;
+	char folder[NAME_BYTES]; /* where entries are being added: empty, or with its slash */
 };
+
+/* A short path, made in the caller's block. */
+#define NAME(...) format_name((char[NAME_BYTES]){ 0 }, __VA_ARGS__)
+
+__attribute__((format(printf, 2, 3))) static char *format_name(char name[static NAME_BYTES],
+							       const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(name, NAME_BYTES, format, arguments);
+	va_end(arguments);
+	return name;
+}
 
 static void check(struct tree *tree, bool succeeded)
 {
@@ -104,9 +107,10 @@ static void make_parents(struct tree *tree, const char *path)
 	}
 }
 
-__attribute__((format(printf, 3, 4))) static void add_file(struct tree *tree, const char *path,
+__attribute__((format(printf, 3, 4))) static void add_file(struct tree *tree, const char *name,
 							   const char *format, ...)
 {
+	const char *path = NAME("%s%s", tree->folder, name);
 	va_list arguments;
 
 	make_parents(tree, path);
@@ -122,8 +126,16 @@ __attribute__((format(printf, 3, 4))) static void add_file(struct tree *tree, co
 	close(fd);
 }
 
-static void add_link(struct tree *tree, const char *path, const char *target)
+static void add_files(struct tree *tree, const struct entry *files, size_t count)
 {
+	for (size_t i = 0; i < count; i++)
+		add_file(tree, files[i].path, "%s\n", files[i].text);
+}
+
+static void add_link(struct tree *tree, const char *name, const char *target)
+{
+	const char *path = NAME("%s%s", tree->folder, name);
+
 	make_parents(tree, path);
 	check(tree, symlinkat(target, tree->root, path) == 0);
 }
@@ -134,26 +146,24 @@ static void add_guid(struct tree *tree, const char *path, uint64_t guid)
 		 (uint16_t)(guid >> 32), (uint16_t)(guid >> 16), (uint16_t)guid);
 }
 
-static void add_gid(struct tree *tree, const struct host_record *host, int index)
+static void add_gid(struct tree *tree, const struct host_record *nic, int index)
 {
-	const struct in6_addr gids[GID_COUNT] = { host_mapped_ipv4(host), host_mapped_ipv4(host),
-						  host->ipv6, host_mapped_ipv4(host) };
+	const struct in6_addr ipv4 = mapped_ipv4(nic->ipv4);
+	const struct in6_addr gids[GID_COUNT] = { ipv4, ipv4, nic->ipv6, ipv4 };
 	const uint16_t *words = gids[index].s6_addr16;
-	char path[NAME_BYTES];
 
-	snprintf(path, sizeof(path), PORT "gids/%d", index);
-	add_file(tree, path, "%04x:%04x:%04x:%04x:%04x:%04x:%04x:%04x\n", ntohs(words[0]),
-		 ntohs(words[1]), ntohs(words[2]), ntohs(words[3]), ntohs(words[4]),
-		 ntohs(words[5]), ntohs(words[6]), ntohs(words[7]));
+	add_file(tree, NAME(PORT "gids/%d", index), "%04x:%04x:%04x:%04x:%04x:%04x:%04x:%04x\n",
+		 ntohs(words[0]), ntohs(words[1]), ntohs(words[2]), ntohs(words[3]),
+		 ntohs(words[4]), ntohs(words[5]), ntohs(words[6]), ntohs(words[7]));
 
 	/*
 	 * The kernel fails a read of an empty entry's attributes, which libibverbs takes for
 	 * version 1 and no interface. A file cannot fail so, but it can say the same.
 	 */
-	snprintf(path, sizeof(path), PORT "gid_attrs/types/%d", index);
-	add_file(tree, path, "%s\n", index < GIDS_IN_USE ? "RoCE v2" : "IB/RoCE v1");
-	snprintf(path, sizeof(path), PORT "gid_attrs/ndevs/%d", index);
-	add_file(tree, path, "%s", index < GIDS_IN_USE ? INTERFACE_NAME "\n" : "");
+	add_file(tree, NAME(PORT "gid_attrs/types/%d", index), "%s\n",
+		 index < GIDS_IN_USE ? "RoCE v2" : "IB/RoCE v1");
+	add_file(tree, NAME(PORT "gid_attrs/ndevs/%d", index), "%s",
+		 index < GIDS_IN_USE ? NAME("%s\n", interface_name(nic)) : "");
 }
 
 /* Every CPU is near: a mask in groups of 32 bits, the highest first. */
@@ -165,23 +175,68 @@ static void add_local_cpus(struct tree *tree)
 
 	for (unsigned int i = 0; i < last / 32; i++)
 		end = stpcpy(end, ",ffffffff");
-	add_file(tree, DEVICE "device/local_cpus", "%s\n", mask);
-	add_file(tree, DEVICE "device/local_cpulist", "0-%u\n", last);
+	add_file(tree, "device/local_cpus", "%s\n", mask);
+	add_file(tree, "device/local_cpulist", "0-%u\n", last);
 }
 
-static void add_interface(struct tree *tree, const struct host_record *host)
+static void add_device(struct tree *tree, const struct host_record *nic)
 {
-	const uint8_t *mac = host->mac;
+	const char *name = nic->device_name;
+	struct port_speed speed = port_speed(nic->rate_bps);
 
-	add_file(tree, INTERFACE "address", "%02x:%02x:%02x:%02x:%02x:%02x\n", mac[0], mac[1],
-		 mac[2], mac[3], mac[4], mac[5]);
-	add_file(tree, INTERFACE "flags", "%#x\n", INTERFACE_SETTINGS);
-	add_file(tree, INTERFACE "ifindex", "%d\n", INTERFACE_INDEX);
-	add_file(tree, INTERFACE "iflink", "%d\n", INTERFACE_INDEX);
-	add_file(tree, INTERFACE "mtu", "%d\n", INTERFACE_MTU);
-	add_file(tree, INTERFACE "speed", "%u\n", host_speed_mbps(host));
-	add_file(tree, INTERFACE "tx_queue_len", "%d\n", INTERFACE_QUEUE_LENGTH);
-	add_file(tree, INTERFACE "type", "%d\n", ARPHRD_ETHER);
+	format_name(tree->folder, DEVICES "%s/", name);
+	add_files(tree, device_files, ARRAY_SIZE(device_files));
+	for (int i = 0; i < GID_COUNT; i++)
+		add_gid(tree, nic, i);
+	add_guid(tree, "node_guid", nic->guid);
+	add_guid(tree, "sys_image_guid", nic->guid);
+	add_file(tree, "node_desc", "%s %s\n", nic->name, name);
+	add_file(tree, "uevent", "NAME=%s\n", name);
+	add_file(tree, PORT "rate", "%u%s Gb/sec (%s)\n", speed.mbps / 1000,
+		 speed.mbps % 1000 ? ".5" : "", speed.name);
+	add_local_cpus(tree);
+	add_link(tree, NAME("device/infiniband/%s", name), NAME("../../../%s", name));
+	add_link(tree, NAME("device/net/%s", interface_name(nic)),
+		 NAME("../../../../net/%s", interface_name(nic)));
+}
+
+static void add_verbs(struct tree *tree, const struct host_record *nic)
+{
+	format_name(tree->folder, VERBS "uverbs%u/", nic->device);
+	add_file(tree, "abi_version", "1\n");
+	add_file(tree, "dev", NULL_DEVICE_NUMBER "\n");
+	add_file(tree, "ibdev", "%s\n", nic->device_name);
+	add_link(tree, "device", NAME("../../infiniband/%s/device", nic->device_name));
+	format_name(tree->folder, "dev/infiniband/");
+	add_link(tree, NAME("uverbs%u", nic->device), _PATH_DEVNULL);
+}
+
+static void add_interface(struct tree *tree, const struct host_record *nic)
+{
+	uint64_t rate_bps = nic->rate_bps ? nic->rate_bps : UNLIMITED_SHOWN_AS_BPS;
+	const uint8_t *mac = nic->mac;
+
+	format_name(tree->folder, INTERFACES "%s/", interface_name(nic));
+	add_files(tree, interface_files, ARRAY_SIZE(interface_files));
+	add_file(tree, "address", "%02x:%02x:%02x:%02x:%02x:%02x\n", mac[0], mac[1], mac[2], mac[3],
+		 mac[4], mac[5]);
+	add_file(tree, "flags", "%#x\n", INTERFACE_SETTINGS);
+	add_file(tree, "ifindex", "%d\n", interface_index(nic));
+	add_file(tree, "iflink", "%d\n", interface_index(nic));
+	add_file(tree, "mtu", "%d\n", INTERFACE_MTU);
+	add_file(tree, "speed", "%" PRIu64 "\n", howmany(rate_bps, 1000000));
+	add_file(tree, "tx_queue_len", "%d\n", INTERFACE_QUEUE_LENGTH);
+	add_file(tree, "type", "%d\n", ARPHRD_ETHER);
+	add_link(tree, "device", NAME("../../infiniband/%s/device", nic->device_name));
+}
+
+static const char *live_name(const struct host_record *nic, const struct live_file *file,
+			     char name[static NAME_BYTES])
+{
+	if (file->folder == IN_INTERFACE)
+		return format_name(name, INTERFACES "%s/%s", interface_name(nic), file->name);
+	return format_name(name, DEVICES "%s/" PORT "%s%s", nic->device_name, file->subfolder,
+			   file->name);
 }
 
 /* The tree's folder of interfaces is listed in place of the machine's, so it has theirs too. */
@@ -194,37 +249,37 @@ static void add_machines_interfaces(struct tree *tree)
 	if (!folder)
 		return;
 	for (const struct dirent *entry; (entry = readdir(folder));) {
-		if (entry->d_name[0] == '.' || strcmp(entry->d_name, INTERFACE_NAME) == 0)
+		if (entry->d_name[0] == '.' || interface_by_name(entry->d_name, IFNAMSIZ))
 			continue;
 		snprintf(path, sizeof(path), "/" INTERFACES "%s", entry->d_name);
-		if (realpath(path, target))
+		if (NEXT(realpath)(path, target))
 			add_link(tree, path + 1, target);
 	}
 	closedir(folder);
 }
 
-static void fill(struct tree *tree, const struct host_record *host)
+static void fill(struct tree *tree)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
-		add_file(tree, files[i].path, "%s\n", files[i].text);
-	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
-		add_link(tree, links[i].path, links[i].text);
-	for (int i = 0; i < GID_COUNT; i++)
-		add_gid(tree, host, i);
-	add_guid(tree, DEVICE "node_guid", host->guid);
-	add_guid(tree, DEVICE "sys_image_guid", host->guid);
-	add_file(tree, DEVICE "node_desc", "%s rocefab0\n", host->name);
-	add_file(tree, PORT "rate", "%g Gb/sec\n", host_speed_mbps(host) / 1000.0);
-	add_local_cpus(tree);
-	add_interface(tree, host);
+	char name[NAME_BYTES];
+
+	add_files(tree, host_files, ARRAY_SIZE(host_files));
+	add_link(tree, "dev/infiniband/rdma_cm", _PATH_DEVNULL);
 	add_machines_interfaces(tree);
+	for_each_own_device(nic)
+		for (size_t i = 0; i < live_file_count; i++)
+			add_file(tree, live_name(nic, &live_files[i], name), "%s", "");
+	for_each_own_device(nic) {
+		add_device(tree, nic);
+		add_verbs(tree, nic);
+		add_interface(tree, nic);
+	}
 }
 
 /*
  * Processes may race to make a tree. Each builds its own under another name, and the first to
  * finish renames it. The others' go with the run's folder.
  */
-static bool make_tree(const struct host_record *host, const char *root)
+static bool make_tree(const char *root)
 {
 	char draft[PATH_MAX + sizeof(".XXXXXX")];
 
@@ -236,7 +291,7 @@ static bool make_tree(const struct host_record *host, const char *root)
 
 	if (tree.root < 0)
 		return false;
-	fill(&tree, host);
+	fill(&tree);
 	close(tree.root);
 	if (tree.error) {
 		errno = tree.error;
@@ -245,11 +300,24 @@ static bool make_tree(const struct host_record *host, const char *root)
 	return rename(draft, root) == 0 || errno == ENOTEMPTY || errno == EEXIST;
 }
 
-bool tree_find(const struct host_record *host, char root[static PATH_MAX])
+static bool path_within(const char *name, char path[static PATH_MAX])
 {
-	if (snprintf(root, PATH_MAX, "%s/root-%s", run_folder(), host->name) >= PATH_MAX) {
-		errno = ENAMETOOLONG;
-		return false;
-	}
-	return access(root, F_OK) == 0 || make_tree(host, root);
+	if (snprintf(path, PATH_MAX, "%s/root-%s%s%s", run_folder(), this_host()->name,
+		     *name ? "/" : "", name) < PATH_MAX)
+		return true;
+	errno = ENAMETOOLONG;
+	return false;
+}
+
+bool tree_find(char root[static PATH_MAX])
+{
+	return path_within("", root) && (access(root, F_OK) == 0 || make_tree(root));
+}
+
+bool tree_path_of(const struct host_record *nic, const struct live_file *file,
+		  char path[static PATH_MAX])
+{
+	char name[NAME_BYTES];
+
+	return path_within(live_name(nic, file, name), path);
 }

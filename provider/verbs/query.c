@@ -4,6 +4,7 @@
 
 #include "provider/verbs/verbs.h"
 #include "wire/link/clock.h"
+#include "wire/link/speed.h"
 
 enum {
 	VENDOR_ID = 0x0052fa,
@@ -100,35 +101,6 @@ int verb_query_device_ex(struct ibv_context *context, const struct ibv_query_dev
 	return 0;
 }
 
-/* The slowest standard speed that is enough. A link with no limit shows as 100 Gb/s. */
-static void describe_speed(uint64_t rate_bps, struct ibv_port_attr *attr)
-{
-	enum {
-		X1 = 1,
-		X4 = 2,
-		SDR = 1,
-		QDR = 4,
-		EDR = 32,
-		HDR = 64,
-		NDR = 128
-	};
-	static const struct {
-		uint64_t mbps;
-		uint8_t width;
-		uint8_t speed;
-	} speeds[] = {
-		{ 2500, X1, SDR },  { 10000, X1, QDR },	 { 25000, X1, EDR },  { 40000, X4, QDR },
-		{ 50000, X1, HDR }, { 100000, X4, EDR }, { 200000, X4, HDR }, { 400000, X4, NDR },
-	};
-	uint64_t mbps = rate_bps ? rate_bps / 1000000 : 100000;
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_SIZE(speeds) && speeds[i].mbps < mbps)
-		i++;
-	attr->active_width = speeds[i].width;
-	attr->active_speed = speeds[i].speed;
-}
-
 int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attr)
 {
 	struct engine *engine = context_of(context)->engine;
@@ -154,7 +126,8 @@ int verb_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_a
 		all.state = IBV_PORT_DOWN;
 		all.phys_state = PHYSICAL_DISABLED;
 	}
-	describe_speed(engine->host.rate_bps, &all);
+	all.active_width = port_speed(engine->host.rate_bps).width;
+	all.active_speed = port_speed(engine->host.rate_bps).speed;
 	/* Later members depend on the release, and libibverbs has cleared them. */
 	memcpy(attr, &all, offsetof(struct ibv_port_attr, port_cap_flags2));
 	return 0;

@@ -44,8 +44,10 @@ bool roster_find_in(const char *folder, struct roster_entry *entry, const char *
 
 	if (!table)
 		return false;
-	while (fread(&entry->host, sizeof(entry->host), 1, table) == 1) {
-		found = !typed || answers_to(&entry->host, typed);
+	for (struct host_record record; fread(&record, sizeof(record), 1, table) == 1;) {
+		if (record.device == 0)
+			entry->host = record;
+		found = !typed || answers_to(&record, typed);
 		if (found)
 			break;
 		suggest(&suggestion, entry->host.name);

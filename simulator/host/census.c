@@ -41,7 +41,7 @@ void census_close(struct run *run)
 	}
 }
 
-static void add_qp(struct counters *hosts, struct host_qp *qp)
+static void add_qp(struct counters *nics, struct host_qp *qp)
 {
 	struct qp_report report = qp->report;
 
@@ -49,27 +49,57 @@ static void add_qp(struct counters *hosts, struct host_qp *qp)
 		census_count_direct(qp);
 		counters_add(&report.counters, &qp->process->shared->qps[qp->slot]);
 	}
-	counters_add(&hosts[qp->host->first->index], &report.counters);
+	counters_add(&nics[qp->host->index], &report.counters);
 	if (qp->report_index < MAX_QP_REPORTS)
 		qp->run->statistics.qps[qp->report_index] = report;
 }
 
-struct counters *census_hosts(struct run *run)
+/* The fabric counts simulated flows by host, and they go to its first NIC. */
+static struct counters *census_nics(struct run *run)
 {
-	size_t count = run->options.topology->host_count;
-	struct counters *hosts = must_calloc(count, sizeof(*hosts));
+	const struct topology *topology = run->options.topology;
+	struct counters *nics = must_calloc(topology->nic_count, sizeof(*nics));
 
-	memcpy(hosts, run->fabric.hosts, count * sizeof(*hosts));
+	memcpy(nics, run->fabric.hosts, topology->host_count * sizeof(*nics));
+	for (uint32_t i = 0; i < topology->nic_count; i++)
+		counters_add(&nics[i], run->hosts[i].counters);
 	list_for_each(struct process, process, &run->processes, node) {
 		if (process->host)
-			counters_add(&hosts[process->host->first->index],
-				     &process->shared->process);
+			counters_add(&nics[process->host->index], &process->shared->process);
 		list_for_each(struct host_qp, qp, &process->qps, node)
-			add_qp(hosts, qp);
+			add_qp(nics, qp);
 	}
 	list_for_each(struct host_qp, qp, &run->closing, node)
-		add_qp(hosts, qp);
-	return hosts;
+		add_qp(nics, qp);
+	return nics;
+}
+
+struct counters *census_hosts(struct run *run)
+{
+	const struct topology *topology = run->options.topology;
+	struct counters *nics = census_nics(run);
+
+	for (uint32_t i = topology->host_count; i < topology->nic_count; i++)
+		counters_add(&nics[topology->nodes[i].host], &nics[i]);
+	return nics;
+}
+
+struct port_status census_port(const struct host *nic)
+{
+	struct run *run = nic->run;
+
+	pacer_catch_up(&run->pacer);
+
+	struct counters *nics = census_nics(run);
+	struct port_status status = {
+		.down = nic->down,
+		.times_down = nic->times_down,
+		.paused_us = port_paused_ps(run->fabric.nodes[nic->index].ports[0]) / PS_PER_US,
+		.counters = nics[nic->index],
+	};
+
+	free(nics);
+	return status;
 }
 
 json_t *census_statistics(struct run *run)

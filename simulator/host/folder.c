@@ -11,27 +11,34 @@
 static_assert(sizeof((struct host_record){ 0 }.name) > TOPOLOGY_MAX_NAME_LENGTH,
 	      "a record holds any name");
 
+static struct host_record make_record(const struct topology *topology,
+				      const struct topology_node *nic)
+{
+	struct host_record record = {
+		.ipv6 = nic->ipv6,
+		.guid = nic->guid,
+		.rate_bps = topology_nic_rate(topology, nic),
+		.ipv4 = nic->ipv4,
+		.loopback = nic->loopback,
+		.device = (uint8_t)nic->device,
+	};
+
+	snprintf(record.name, sizeof(record.name), "%s", nic->name);
+	memcpy(record.device_name, nic->settings.device_name, sizeof(record.device_name));
+	memcpy(record.mac, nic->mac, sizeof(record.mac));
+	for_each_nic(sibling, topology, nic->host)
+		record.device_count++;
+	return record;
+}
+
 static struct host_record *make_records(const struct topology *topology)
 {
-	struct host_record *records = must_calloc(topology->host_count, sizeof(*records));
+	struct host_record *records = must_calloc(topology->nic_count, sizeof(*records));
+	size_t count = 0;
 
-	for (uint32_t i = 0; i < topology->host_count; i++) {
-		const struct topology_node *node = &topology->nodes[i];
-		struct host_record *record = &records[i];
-
-		snprintf(record->name, sizeof(record->name), "%s", node->name);
-		record->ipv4 = node->ipv4;
-		record->ipv6 = node->ipv6;
-		record->guid = node->guid;
-		memcpy(record->mac, node->mac, sizeof(record->mac));
-	}
-	for (uint32_t i = 0; i < topology->link_count; i++) {
-		const struct topology_link *link = &topology->links[i];
-
-		for (size_t side = 0; side < 2; side++)
-			if (link->ends[side] < topology->host_count)
-				records[link->ends[side]].rate_bps = link->from[side].rate_bps;
-	}
+	for (uint32_t host = 0; host < topology->host_count; host++)
+		for_each_nic(nic, topology, host)
+			records[count++] = make_record(topology, nic);
 	return records;
 }
 
@@ -54,7 +61,7 @@ bool folder_populate(const char *folder, const struct topology *topology)
 
 	must(asprintf(&path, "%s/" HOST_TABLE_FILE, folder) >= 0);
 
-	bool written = write_records(path, records, topology->host_count);
+	bool written = write_records(path, records, topology->nic_count);
 
 	if (!written)
 		warn("cannot write %s", path);

@@ -30,7 +30,7 @@ void hosts_init(struct run *run)
 		host->index = i;
 		host->first = &run->hosts[node->host];
 		host->next = node->next_nic ? &run->hosts[node->next_nic] : NULL;
-		host->counters = &run->fabric.hosts[node->host];
+		host->counters = must_calloc(1, sizeof(*host->counters));
 		host->last_qpn = LAST_RESERVED_QPN;
 		host->identity.ipv4 = gid_from_ipv4(node->ipv4);
 		host->identity.ipv6 = node->ipv6;
@@ -45,6 +45,7 @@ void hosts_init(struct run *run)
 void hosts_free(struct run *run)
 {
 	for (uint32_t i = 0; i < run->options.topology->nic_count; i++) {
+		free(run->hosts[i].counters);
 		map_free(&run->hosts[i].qps);
 		map_free(&run->hosts[i].flow_counts);
 	}

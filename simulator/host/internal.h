@@ -38,7 +38,9 @@ struct host {
 	struct host *next;
 	struct host_identity identity;
 	struct counters *counters; /* all but those of living queue pairs and processes */
-	struct map qps;		   /* by number */
+	bool down;
+	uint64_t times_down;
+	struct map qps; /* by number */
 	uint32_t last_qpn;
 	struct traffic unread;	/* sent to it directly, less what its processes have counted */
 	struct map flow_counts; /* connections made so far, by the peer's index */
@@ -143,6 +145,7 @@ void census_count_direct(struct host_qp *qp);
 void census_add_shared(struct host *host, struct counters *sum, const struct counters *shared);
 void census_close(struct run *run);
 struct counters *census_hosts(struct run *run); /* one for each host, for the caller to free */
+struct port_status census_port(const struct host *nic);
 json_t *census_statistics(struct run *run);
 
 /* live.c */

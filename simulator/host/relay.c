@@ -221,6 +221,8 @@ static void on_port_changed(struct fabric *fabric, uint32_t nic)
 	struct run *run = container_of(fabric, struct run, fabric);
 	bool down = !nic_is_up(&fabric->nodes[nic]);
 
+	run->hosts[nic].times_down += down && !run->hosts[nic].down;
+	run->hosts[nic].down = down;
 	list_for_each(struct process, process, &run->processes, node) {
 		struct control_packet notice =
 			control_packet(down ? CONTROL_PORT_DOWN : CONTROL_PORT_UP);

@@ -111,6 +111,17 @@ static int leave(struct process *process, const struct control_message *request,
 	return 0;
 }
 
+static int port_status(struct process *process, const struct control_message *request,
+		       struct control_packet *reply)
+{
+	struct host *nic;
+	int error = requests_find_host(process->run, request, &nic);
+
+	if (!error)
+		reply->message.port = census_port(nic);
+	return error;
+}
+
 static void note_failure(const struct process *process, const struct control_message *notice)
 {
 	struct host_qp *qp = process->host ? host_qp_owned(process, notice->failure.qpn) : NULL;
@@ -133,12 +144,14 @@ void requests_serve(struct process *process, const struct control_packet *packet
 		[CONTROL_LEAVE] = leave,
 		[CONTROL_CM_OPEN] = cm_serve_open,
 		[CONTROL_CM_COMMAND] = cm_serve_command,
+		[CONTROL_PORT_STATUS] = port_status,
 	};
 	const struct control_message *request = &packet->message;
 	struct control_packet reply = control_packet(request->type);
 	handler *handle = handlers[request->type];
 	bool before_hello = request->type == CONTROL_HELLO || request->type == CONTROL_CM_OPEN ||
-			    request->type == CONTROL_CM_COMMAND;
+			    request->type == CONTROL_CM_COMMAND ||
+			    request->type == CONTROL_PORT_STATUS;
 	bool in_turn = before_hello == (process->host == NULL);
 
 	if (request->type == CONTROL_QP_FAILED) {

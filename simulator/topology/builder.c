@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "simulator/must.h"
+#include "simulator/topology/addresses.h"
 
 #define MAX_NODES (TOPOLOGY_MAX_HOSTS + TOPOLOGY_MAX_SWITCHES)
 
@@ -170,7 +171,7 @@ bool builder_connect(struct builder *builder)
 	for (uint32_t i = 0; i < topology->node_count; i++)
 		if (!topology->nodes[i].device)
 			index_name(topology, &topology->nodes[i]);
-	return check_paths(builder);
+	return check_addresses(builder) && check_paths(builder);
 }
 
 struct topology *builder_finish(struct builder *builder, bool ok)

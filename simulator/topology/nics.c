@@ -10,10 +10,12 @@
 
 static void assign_addresses(struct topology_node *nic)
 {
+	const struct chosen_addresses *chosen = &nic->settings.addresses;
 	uint32_t number = nic->host + 1;
 	uint8_t *mac = nic->mac;
 
-	nic->ipv4.s_addr = htonl(IPV4_BASE + (nic->device << 16) + number);
+	nic->loopback.s_addr = htonl(IPV4_BASE + (nic->device << 16) + number);
+	nic->ipv4 = nic->device < chosen->count ? chosen->ipv4[nic->device] : nic->loopback;
 
 	/* fd72:6f63:6566::/48 is unique-local, and spells "rocef". */
 	nic->ipv6 = (struct in6_addr){ .s6_addr = { 0xfd, 'r', 'o', 'c', 'e', 'f' } };
@@ -21,7 +23,7 @@ static void assign_addresses(struct topology_node *nic)
 	nic->ipv6.s6_addr32[3] = htonl(number);
 
 	mac[0] = 0x02; /* locally administered, unicast */
-	memcpy(&mac[2], &nic->ipv4, sizeof(nic->ipv4));
+	memcpy(&mac[2], &nic->loopback, sizeof(nic->loopback));
 
 	const uint8_t eui64[] = {
 		mac[0] ^ 0x02, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]

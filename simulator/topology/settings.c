@@ -1,6 +1,7 @@
 /* The keys of hosts and switches. A map changes what it names, and leaves the rest as it was. */
 #include <string.h>
 
+#include "simulator/topology/addresses.h"
 #include "simulator/topology/format.h"
 
 #define MIN_BUFFER_BYTES (5 * KIB) /* one frame of the largest MTU */
@@ -315,6 +316,7 @@ static const struct section device_section = { "'device'", "{mtu: 1024, odp: fal
 					       .keys = device_keys };
 
 static const struct key host_keys[] = {
+	{ "address", FIELD(host_settings, addresses), .read = read_addresses },
 	{ "congestion_control", FIELD(host_settings, congestion_control),
 	  .read = read_congestion_control },
 	{ "dcqcn", FIELD(host_settings, dcqcn), .section = &dcqcn_section, .read = read_dcqcn },

@@ -1,6 +1,8 @@
 /* What a topology says of its links, switches and hosts. */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "wire/link/device.h"
 
 enum {
@@ -94,7 +96,16 @@ struct dcqcn_settings {
 	double g;
 };
 
+/* For a host's first devices, in their order. The rest keep their loopback addresses. */
+struct chosen_addresses {
+	uint32_t count;
+	struct in_addr ipv4[MAX_DEVICES];
+	uint32_t lines[MAX_DEVICES]; /* in the file */
+};
+
 struct host_settings {
+	struct chosen_addresses addresses;
+
 	enum congestion_control congestion_control; /* dcqcn needs a link with a rate */
 	struct dcqcn_settings dcqcn;
 

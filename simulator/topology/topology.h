@@ -35,7 +35,8 @@ struct topology_node {
 	uint32_t next_nic; /* of the same host; 0 after the last */
 	uint32_t link;	   /* its one link */
 	struct host_settings settings;
-	struct in_addr ipv4;
+	struct in_addr ipv4;	 /* in the fabric: `loopback`, unless the file chose another */
+	struct in_addr loopback; /* the machine's address that its ordinary sockets really use */
 	struct in6_addr ipv6;
 	uint8_t mac[6];
 	uint64_t guid; /* the EUI-64 of the MAC, in the machine's byte order */

@@ -35,9 +35,10 @@ enum control_type {
 	CONTROL_LEAVE,	    /* route.gid */
 
 	/* Requests on a socket that has not said hello. */
-	CONTROL_CM_OPEN,    /* hello -> an event channel's descriptor */
-	CONTROL_CM_COMMAND, /* cm_command -> cm_response */
-	CONTROL_LIVE,	    /* hello.version, and words -> text; see simulator/host/live.h */
+	CONTROL_CM_OPEN,     /* hello -> an event channel's descriptor */
+	CONTROL_CM_COMMAND,  /* cm_command -> cm_response */
+	CONTROL_PORT_STATUS, /* hello -> port */
+	CONTROL_LIVE,	     /* hello.version, and words -> text; see simulator/host/live.h */
 
 	/* Notices, which get no reply. */
 	CONTROL_QP_FAILED,   /* from a process: failure */
@@ -54,6 +55,14 @@ struct host_identity {
 	uint64_t guid;
 	uint64_t rate_bps; /* 0 is unlimited */
 	uint8_t mac[MAC_BYTES];
+};
+
+/* What sysfs shows of one device. */
+struct port_status {
+	bool down;
+	uint64_t times_down;
+	uint64_t paused_us;
+	struct counters counters;
 };
 
 struct control_message {
@@ -89,6 +98,7 @@ struct control_message {
 			uint32_t cause; /* enum failure_cause */
 			uint32_t fault; /* enum memory_fault */
 		} failure;
+		struct port_status port;
 		struct cm_command cm_command;
 		union cm_response cm_response;
 	};

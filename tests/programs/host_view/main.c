@@ -7,7 +7,7 @@ static const struct {
 } parts[] = {
 	{ "paths", check_paths },     { "names", check_names },
 	{ "sockets", check_sockets }, { "interface", check_interface },
-	{ "netlink", check_netlink },
+	{ "netlink", check_netlink }, { "addresses", check_chosen_addresses },
 };
 
 int main(int argc, char **argv)
@@ -18,5 +18,5 @@ int main(int argc, char **argv)
 			return EXIT_SUCCESS;
 		}
 	}
-	errx(2, "usage: host_view paths|names|sockets|interface|netlink");
+	errx(2, "usage: host_view paths|names|sockets|interface|netlink|addresses");
 }

@@ -50,3 +50,38 @@ Test(nics, a_host_does_not_forward)
 	expect_error(CHAIN, 4, "no path joins hosts 'a' and 'c'; a host does not forward");
 	topology_free(load(CHAIN "- endpoints: [c, a]"));
 }
+
+#define ADDRESSES(first, second)                                                                   \
+	"hosts:\n  h1: {address: " first "}\n  h2: {address: " second "}\n"                        \
+	"links: [endpoints: [h1, h2], endpoints: [h1, h2]]\n"
+
+Test(nics, a_chosen_address_replaces_only_the_fabrics_ipv4)
+{
+	struct topology *topology = load(ADDRESSES("192.0.2.1", "[192.0.2.2, 192.0.2.130]"));
+	const char *const fabric[] = { "192.0.2.1", "192.0.2.2", "127.48.0.1", "192.0.2.130" };
+	const char *const loopback[] = { "127.47.0.1", "127.47.0.2", "127.48.0.1", "127.48.0.2" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fabric); i++) {
+		cr_expect_str_eq(inet_ntoa(topology->nodes[i].ipv4), fabric[i]);
+		cr_expect_str_eq(inet_ntoa(topology->nodes[i].loopback), loopback[i]);
+	}
+	cr_expect_eq(topology->nodes[0].guid, 0x00007ffffe2f0001);
+	topology_free(topology);
+}
+
+Test(nics, a_chosen_address_must_be_usable_and_unique)
+{
+	expect_error(ADDRESSES("192.0.2.1", "192.0.2.1"), 3,
+		     "duplicate address 192.0.2.1 of 'h2': 'h1' has it, on line 2");
+	expect_error(ADDRESSES("[192.0.2.1, 192.0.2.1]", "[]"), 2, "duplicate address");
+	expect_error("defaults:\n  host: {address: 192.0.2.1}\n" CABLE, 2, "duplicate address");
+	expect_error(ADDRESSES("[]", "[192.0.2.1, 192.0.2.2, 192.0.2.3]"), 3,
+		     "more addresses (3) than links (2)");
+	expect_error(ADDRESSES("192.0.2.1/24", "[]"), 2, "with no prefix length");
+	expect_error(ADDRESSES("'2001:db8::1'", "[]"), 2, "it must be IPv4");
+	expect_error(ADDRESSES("127.47.0.2", "[]"), 2, "127.0.0.0/8");
+	expect_error(ADDRESSES("233.252.0.1", "[]"), 2, "multicast");
+	expect_error(ADDRESSES("0.0.0.1", "[]"), 2, "reserved");
+	expect_error(ADDRESSES("255.255.255.255", "[]"), 2, "reserved");
+	expect_error(ADDRESSES("192.0.255.255", "[]"), 2, "first or last");
+}
