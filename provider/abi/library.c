@@ -68,6 +68,8 @@ bool library_bind(void *handle)
 			version, version);
 		return false;
 	}
+	library.reg_mr_ex = dlsym(handle, "ibv_reg_mr_ex");
+	dlerror(); /* older releases lack it, which is no error of the program's */
 	return (library.alloc_context = find(handle, "_verbs_init_and_alloc_context")) &&
 	       (library.set_ops = find(handle, "verbs_set_ops")) &&
 	       (library.uninit_context = find(handle, "verbs_uninit_context")) &&

@@ -1,4 +1,5 @@
-/* The private fields that libibverbs keeps behind a region and a queue pair. */
+/* What differs between releases in a region and a queue pair. */
+#include <errno.h>
 #include <string.h>
 
 #include "provider/abi/private.h"
@@ -14,6 +15,20 @@ enum {
 void abi_mr_set_access(struct abi_mr *mr, int access)
 {
 	mr->private_tail[MR_ACCESS] = access;
+}
+
+struct ibv_mr *reg_mr_extended(struct ibv_pd *pd, struct mr_request *request)
+{
+	uint64_t mask = request->comp_mask;
+
+	/* The rest of the mask asks for a dma-buf or a DMA handle. */
+	if ((mask & ~(uint64_t)MR_HAS_IOVA) != MR_HAS_ADDRESS) {
+		errno = mask > (MR_HAS_IOVA | MR_HAS_ADDRESS) ? EOPNOTSUPP : EINVAL;
+		return NULL;
+	}
+	return rocefab_driver.ops->reg_mr(
+		pd, request->address, request->length,
+		mask & MR_HAS_IOVA ? request->iova : (uintptr_t)request->address, request->access);
 }
 
 bool abi_has_atomic_write(void)

@@ -49,6 +49,24 @@ struct verbs_device_ops {
 	void (*uninit_device)(struct verbs_device *device);
 };
 
+/* The start of ibv_mr_init_attr, which our own header may lack. It grows at its end. */
+struct mr_request {
+	size_t length;
+	int access;
+	uint64_t comp_mask;
+	uint64_t iova;
+	void *address;
+	uint64_t later[16];
+};
+
+enum {
+	MR_HAS_IOVA = 1 << 0,
+	MR_HAS_ADDRESS = 1 << 1,
+};
+
+/* ibv_reg_mr_ex's verb, for the requests that the driver's reg_mr can express. */
+struct ibv_mr *reg_mr_extended(struct ibv_pd *pd, struct mr_request *request);
+
 /* verbs_context_ops is a table of these, each verb in a slot that depends on the release. */
 typedef void (*any_function)(void);
 
@@ -62,6 +80,7 @@ struct library {
 	struct ibv_context *(*open_device)(struct ibv_device *device);
 	int (*close_device)(struct ibv_context *context);
 	struct ibv_qp_ex *(*qp_to_qp_ex)(struct ibv_qp *qp);
+	struct ibv_mr *(*reg_mr_ex)(struct ibv_pd *pd, struct mr_request *request); /* or NULL */
 
 	size_t context_front_bytes;  /* of verbs_context, before its ibv_context */
 	size_t qp_mask_offset;	     /* of verbs_qp.comp_mask, which follows ibv_qp_ex */

@@ -134,6 +134,17 @@ static int take_last_called(void)
 	return slot;
 }
 
+/* On demand, so that libibverbs does nothing to the memory. */
+static bool place_reg_mr_ex(struct ibv_context *context)
+{
+	struct mr_request request = { .access = IBV_ACCESS_ON_DEMAND, .comp_mask = MR_HAS_ADDRESS };
+
+	if (!library.reg_mr_ex)
+		return true;
+	library.reg_mr_ex(&(struct ibv_pd){ .context = context }, &request);
+	return place("reg_mr_ex", take_last_called(), (any_function)reg_mr_extended);
+}
+
 static bool place_hidden_verbs(struct verbs_context *context, const struct abi_ops *ops)
 {
 	struct ibv_cq_init_attr_ex cq_attr = { .cqe = 1 };
@@ -144,7 +155,8 @@ static bool place_hidden_verbs(struct verbs_context *context, const struct abi_o
 	if (!place("create_cq_ex", take_last_called(), (any_function)ops->create_cq_ex))
 		return false;
 	context->query_port(&context->context, 1, &port_attr, sizeof(port_attr));
-	if (!place("query_port", take_last_called(), (any_function)ops->query_port))
+	if (!place("query_port", take_last_called(), (any_function)ops->query_port) ||
+	    !place_reg_mr_ex(&context->context))
 		return false;
 	library.close_device(&context->context);
 	return place("free_context", take_last_called(), (any_function)ops->free_context);

@@ -1,9 +1,11 @@
 /*
  * Loads libibverbs with dlopen, as NCCL does, and prints its devices. On the first it makes a
- * completion channel, reads the GID table, and forks a child that writes to registered memory.
+ * completion channel, reads the GID table, and forks a child that writes to registered memory. It
+ * also tries ibv_reg_mr_ex, if the library has that.
  */
 #include <dlfcn.h>
 #include <err.h>
+#include <errno.h>
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -50,6 +52,51 @@ static void fork_with_region(struct ibv_context *context)
 		errx(EXIT_FAILURE, "cannot free the region");
 }
 
+/* ibv_mr_init_attr, which older headers lack. */
+struct mr_request {
+	size_t length;
+	int access;
+	uint64_t mask;
+	uint64_t iova;
+	void *address;
+	uint64_t later[8];
+};
+
+static void register_extended(struct ibv_context *context)
+{
+	enum {
+		IOVA = 1,
+		ADDRESS = 2,
+		DMA_BUF = 4 | 8
+	};
+	static _Alignas(64) char memory[64];
+	struct ibv_mr *(*reg_mr_ex)(struct ibv_pd *, struct mr_request *) =
+		dlsym(library, "ibv_reg_mr_ex");
+	struct mr_request request = { .length = sizeof(memory),
+				      .iova = (uintptr_t)memory + (1 << 20),
+				      .address = memory };
+
+	if (!reg_mr_ex)
+		return;
+
+	struct ibv_pd *pd = need(VERB(ibv_alloc_pd)(context), "ibv_alloc_pd");
+
+	for (request.mask = ADDRESS; request.mask <= (ADDRESS | IOVA); request.mask++) {
+		struct ibv_mr *mr = need(reg_mr_ex(pd, &request), "ibv_reg_mr_ex");
+
+		if (mr->addr != memory || !mr->lkey || VERB(ibv_dereg_mr)(mr) != 0)
+			errx(EXIT_FAILURE, "ibv_reg_mr_ex gave a bad region");
+	}
+	request.iova++;
+	request.mask = ADDRESS | IOVA;
+	if (reg_mr_ex(pd, &request) || errno != EINVAL)
+		errx(EXIT_FAILURE, "ibv_reg_mr_ex took an iova at another offset in its page");
+	request.mask = DMA_BUF | IOVA;
+	if (reg_mr_ex(pd, &request) || errno != EOPNOTSUPP)
+		errx(EXIT_FAILURE, "ibv_reg_mr_ex did not refuse a dma-buf");
+	VERB(ibv_dealloc_pd)(pd);
+}
+
 /* Advice that is the program's own still holds. */
 static void fork_without_page(void)
 {
@@ -79,6 +126,7 @@ static void use(struct ibv_device *device)
 	if (VERB(_ibv_query_gid_table)(context, gids, 8, 0, sizeof(*gids)) != 4)
 		errx(EXIT_FAILURE, "the GID table does not have four entries");
 	fork_with_region(context);
+	register_extended(context);
 	VERB(ibv_close_device)(context);
 }
 
