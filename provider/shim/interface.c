@@ -118,10 +118,9 @@ HOOK int getifaddrs(struct ifaddrs **list)
 		return -1;
 	}
 	ours[count].link.ifa_next = *list;
-	while (count--) {
-		fill_entries(&ours[count], own_device(count), *list);
-		*list = &ours[count].link;
-	}
+	for (unsigned int i = 0; i < count; i++)
+		fill_entries(&ours[i], own_device(i), i + 1 < count ? &ours[i + 1].link : *list);
+	*list = &ours->link;
 	return 0;
 }
 

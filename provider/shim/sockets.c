@@ -132,6 +132,7 @@ HOOK int connect(int fd, __CONST_SOCKADDR_ARG given, socklen_t length)
 }
 
 /* Defines `name`, which gives an address. Its parameters include `address` and `length`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parameter lists */
 #define GIVES_ADDRESS(name, parameters, arguments)                                                 \
 	HOOK int name parameters                                                                   \
 	{                                                                                          \
@@ -142,6 +143,7 @@ HOOK int connect(int fd, __CONST_SOCKADDR_ARG given, socklen_t length)
 			show_fabric_address(address.__sockaddr__, size, length);                   \
 		return result;                                                                     \
 	}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 GIVES_ADDRESS(getsockname, (int fd, __SOCKADDR_ARG address, socklen_t *length),

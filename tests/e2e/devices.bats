@@ -87,11 +87,11 @@ assert_sysfs_counts() {
 @test "each device has its own name, GUID, GIDs, rate and interface" {
 	write_rails '' 'device: {name: mlx5_3}'
 	expect 0 rocefab run -t rails.yaml --host h2 -- ibv_devinfo --verbose
-	assert_equal "$(grep -E 'hca_id|node_guid|active_(width|speed)|GID\[ *[12]\]' <<<"$output" | sed 's/.*\t//' | xargs)" \
-		"$(echo mlx5_3 0000:7fff:fe2f:0002 '1X (1) 25.0 Gbps (32)' \
-			::ffff:127.47.0.2, RoCE v2 fd72:6f63:6566::2, RoCE v2 \
-			mlx5_4 0000:7fff:fe30:0002 '1X (1) 10.0 Gbps (4)' \
-			::ffff:127.48.0.2, RoCE v2 fd72:6f63:6566:1::2, RoCE v2)"
+	assert_equal "$(grep -E 'hca_id|node_guid|active_(width|speed)|GID\[ *[12]\]' <<<"$output" | sed 's/.*\t//')" \
+		"$(printf '%s\n' mlx5_3 0000:7fff:fe2f:0002 '1X (1)' '25.0 Gbps (32)' \
+			{::ffff:127.47.0.2,fd72:6f63:6566::2}', RoCE v2' \
+			mlx5_4 0000:7fff:fe30:0002 '1X (1)' '10.0 Gbps (4)' \
+			{::ffff:127.48.0.2,fd72:6f63:6566:1::2}', RoCE v2')"
 	expect 0 rocefab run -t rails.yaml --host h2 -- sh -c 'cd /sys/class/infiniband
 		cat */ports/1/rate */ports/1/gid_attrs/ndevs/0 */device/net/*/speed; ls /sys/class/net/roce1/device/infiniband
 		ip -j addr show roce1 | jq -r ".[] | .address, .addr_info[].local"'

@@ -109,6 +109,17 @@ static void check_datagrams(const char *h1, const char *h2)
 		CHECK(is(&from[i], "192.0.2.1"));
 }
 
+/* Both hosts have a second device, which keeps its loopback address. */
+static void check_second_rail(void)
+{
+	struct address server, peer = blank();
+	int listener = bound("127.48.0.2", SOCK_STREAM, "127.48.0.2", &server);
+
+	CHECK(listen(listener, 1) == 0);
+	CHECK(connect(socket(AF_INET, SOCK_STREAM, 0), &server.any, server.length) == 0);
+	CHECK(accept(listener, &peer.any, &peer.length) >= 0 && is(&peer, "127.48.0.1"));
+}
+
 void check_chosen_addresses(void)
 {
 	struct address h2 = resolve("h2");
@@ -116,6 +127,7 @@ void check_chosen_addresses(void)
 	CHECK(is(&h2, "192.0.2.2"));
 	check_stream("h2");
 	check_datagrams("h1", "h2");
+	check_second_rail();
 	if (socket(AF_INET6, SOCK_DGRAM, 0) < 0)
 		return;
 	check_stream("::ffff:192.0.2.2");
