@@ -48,7 +48,8 @@ check_iser() {
 		'.hosts.h2 | .rx_read_requests > 0 and .rx_write_requests > 0'
 }
 
+# tgt drops a connection whose first command overtakes the ACK of its login response.
 @test "iSER: qemu-img writes an image to tgt, and reads back the same bytes" {
 	head -c 8M /dev/urandom >image
-	with_and_without_loss check_iser
+	with_and_without_loss_sparing_acks check_iser
 }

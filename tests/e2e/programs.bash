@@ -5,6 +5,9 @@
 
 load "$(dirname "${BASH_SOURCE[0]}")/helpers"
 
+# A program may disconnect while its peer still awaits an ACK, so retries may run out at the end.
+NO_PROTOCOL_ERROR='all(.queue_pairs[]; .error == null or .error == "retry count exceeded")'
+
 setup() {
 	common_setup
 	drop_privileges
@@ -24,8 +27,7 @@ with_and_without_loss() {
 	without_loss "$@"
 	network=(--stats stats.json --loss 0.5% --seed "${SEED:-1}" "${loss_options[@]}")
 	"$@"
-	assert_stats stats.json '.drops.loss > 0' '.totals.drops == .drops.loss' \
-		'all(.queue_pairs[]; .error == null)'
+	assert_stats stats.json '.drops.loss > 0' '.totals.drops == .drops.loss' "$NO_PROTOCOL_ERROR"
 }
 
 # The same, for a program with no closing handshake, which cannot survive the loss of its last ACK.
@@ -37,7 +39,7 @@ with_and_without_loss_sparing_acks() {
 without_loss() {
 	network=(--stats stats.json)
 	"$@"
-	assert_stats stats.json '.totals.drops == 0' 'all(.queue_pairs[]; .error == null)'
+	assert_stats stats.json '.totals.drops == 0' "$NO_PROTOCOL_ERROR"
 }
 
 # check_pair SERVER CLIENT CONDITION...
