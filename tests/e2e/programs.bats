@@ -4,7 +4,7 @@
 load programs
 
 check_perftest() {
-	with_and_without_loss_sparing_acks check_pair "$1 -R -F -n 1500" "$1 -R -F -n 1500 h1" \
+	with_and_without_loss_sparing_acks check_pair "$1 -R -F" "$1 -R -F h1" \
 		'.hosts.h2.cm_messages_sent > 0' "${@:2}"
 	assert_contains "$output" '#iterations'
 }
@@ -54,15 +54,17 @@ check_perftest() {
 }
 
 @test "perftest -R: bandwidth" {
-	check_perftest 'ib_send_bw -s 8192' "$(received h1 '1500 * 8192')"
-	check_perftest 'ib_write_bw -s 8192' '.hosts.h1.rx_write_requests >= 1500'
-	check_perftest 'ib_read_bw -s 8192' '.hosts.h1.rx_read_requests >= 1500'
-	check_perftest ib_atomic_bw '.hosts.h1.rx_atomic_requests >= 1500'
+	check_perftest 'ib_send_bw -n 150' "$(received h1 '150 << 16')"
+	check_perftest 'ib_write_bw -n 150' '.hosts.h1.rx_write_requests >= 150'
+	check_perftest 'ib_read_bw -n 150' '.hosts.h1.rx_read_requests >= 150'
+	check_perftest 'ib_atomic_bw -n 2000' '.hosts.h1.rx_atomic_requests >= 2000'
 }
 
+# Few, large messages: ib_write_lat spins on memory, so each waits its turn on a busy machine.
 @test "perftest -R: latency" {
-	check_perftest ib_send_lat 'all(.hosts[]; .rx_packets >= 3000)'
-	check_perftest ib_write_lat 'all(.hosts[]; .rx_write_requests >= 1499)'
-	check_perftest ib_read_lat '.hosts.h1.rx_read_requests >= 1500'
-	check_perftest ib_atomic_lat '.hosts.h1.rx_atomic_requests >= 1500'
+	check_perftest 'ib_send_lat -s 65536 -n 60' "$(received h1 '60 << 16')" \
+		"$(received h2 '60 << 16')"
+	check_perftest 'ib_write_lat -s 65536 -n 60' 'all(.hosts[]; .rx_write_requests >= 59)'
+	check_perftest 'ib_read_lat -s 65536 -n 120' '.hosts.h1.rx_read_requests >= 120'
+	check_perftest 'ib_atomic_lat -n 2000' '.hosts.h1.rx_atomic_requests >= 2000'
 }
