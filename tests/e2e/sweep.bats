@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# rocefab sweep.
+
+load helpers
+
+SEED='seed=$(rocefab stats --json | jq .seed)'
+
+@test "a sweep runs each seed once, and is quiet about those that pass" {
+	expect 0 rocefab sweep --seeds 3..5 --hosts 3 --host h3 -- \
+		sh -c "$SEED"'; echo noise; echo $seed $ROCEFAB_HOST >>runs'
+	assert_equal "$output$errors" '0 of 3 seeds failed'
+	assert_equal "$(<runs)" $'3 h3\n4 h3\n5 h3'
+	assert_nothing_left
+}
+
+@test "it tells a failure that always comes again from one that does not" {
+	expect 1 rocefab sweep --seeds 1..3 --reruns 2 -- sh -c "$SEED"'
+		case $seed in 1) seq 30; exit 7 ;; 3) ! mkdir once ;; esac'
+	assert_contains "$output" 'seed 1 failed with status 7, and failed again in 2 of 2 reruns'
+	assert_contains "$output" 'seed 3 failed with status 1, and failed again in 0 of 2 reruns'
+	assert_contains "$output" '2 of 3 seeds failed: 1 3'
+	assert_equal "$errors" "$(seq -f 'seed 1 | %g' 21 30)"
+}
+
+@test "the command that it gives replays the failure, whatever its words hold" {
+	local words=("it's" '$(touch pwned)' '`touch pwned`' '' 'a  b' $'two\nlines' '*' '~' "\\")
+	expect 1 rocefab sweep --seeds 9 --reruns 0 --expect 'seed != 9' --expect 'seed > 0' -- \
+		sh -c 'printf "<%s>" "$@"' sh "${words[@]}"
+	expect 1 sh -c "$(sed '1d;$d' <<<"$output")"
+	assert_equal "$output" "$(printf '<%s>' "${words[@]}")"
+	assert_contains "$errors" 'not met: seed is 9'
+	[[ ! -e pwned ]]
+}
+
+@test "it finds the seeds that lose a message, and keeps each seed's statistics" {
+	echo '{generate: {star: {hosts: 2}}, cm: {packet_lifetime: 8, response_timeout: 14, retries: 0},
+		faults: [{match: {cm: req, probability: 50%}, do: drop}]}' >net.yaml
+	expect 1 rocefab sweep --seeds 1..5 --reruns 1 -t net.yaml --stats s.json \
+		--expect 'drops.fault == 0' -- cm_peer dial h2
+	local losers
+	losers=$(jq -j 'select(.drops.fault > 0) | " \(.seed)"' s-[1-5].json)
+	[[ $output == *" "[1-4]" of 5 seeds failed:$losers" && $output != *'in 0 of 1'* ]]
+}
+
+@test "a run that hangs is ended at its time limit, with all that it started" {
+	expect 1 rocefab sweep --seeds 1..1 --timeout 200ms --reruns 1 -- sh -c 'setsid sleep 600 & sleep 600'
+	assert_contains "$output" 'seed 1 timed out after 200 ms, and failed again in 1 of 1 reruns'
+	assert_nothing_left
+}
+
+@test "a signal ends the sweep and its run, and blames no seed" {
+	start rocefab sweep --seeds 1..1000 -- sh -c 'touch started; sleep 600' >report
+	eventually test -e started
+	kill -INT "$pid"
+	expect_exit 130 "$pid"
+	assert_equal "$(<report)" '0 of 0 seeds failed'
+	assert_nothing_left
+}
+
+# refused CAUSE OPTION...
+refused() {
+	expect 125 rocefab sweep "${@:2}" -- touch started
+	assert_contains "$errors" "$1"
+	[[ ! -e started && ! $output ]]
+}
+
+@test "a mistake is named once, and fails no seed" {
+	refused 'takes --seeds A..B'
+	refused 'no --seed' --seeds 1..2 --seed 3
+	refused 'the lower first' --seeds 5..1
+	refused 'the lower first' --seeds 1..
+	refused '--timeout 5' --seeds 1..2 --timeout 5
+	refused '--loss' --seeds 1..2 --loss 150%
+	refused "no host is named 'h3'" --seeds 1..2 --host h3
+	refused 'cannot write the statistics' --seeds 1..2 --stats missing/s.json
+	refused 'totals.dorps' --seeds 1..2 --expect 'totals.dorps == 0'
+	expect 127 rocefab sweep --seeds 1..1000 -- no-such-program
+	assert_contains "$errors" 'no-such-program'
+}
