@@ -58,7 +58,7 @@ void endpoint_reroute(struct endpoint *endpoint, struct peer *peer);
 
 /* peer.c */
 int peer_open(struct engine *engine, uint32_t process, struct link_end end);
-void peer_abandon(struct peer *peer);
+void peer_heed_switch(struct peer *peer); /* leaves a direct link, if rocefab has said to */
 void peer_retire(struct peer *peer);
 void peer_close(struct peer *peer);
 

@@ -55,7 +55,7 @@ void peer_close(struct peer *peer)
 	free(peer);
 }
 
-void peer_abandon(struct peer *peer)
+static void peer_abandon(struct peer *peer)
 {
 	struct engine *engine = peer->engine;
 
@@ -63,6 +63,12 @@ void peer_abandon(struct peer *peer)
 	list_for_each(struct endpoint, endpoint, &engine->endpoints, node)
 		if (endpoint->peer == peer)
 			endpoint_reroute(endpoint, engine->fabric);
+}
+
+void peer_heed_switch(struct peer *peer)
+{
+	if (peer_is_direct(peer) && peer->engine->shared->switched && !peer->abandoned)
+		peer_abandon(peer);
 }
 
 /*

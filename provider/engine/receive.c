@@ -64,7 +64,8 @@ static void receive_reply(struct peer *peer, const struct envelope *record)
 {
 	struct endpoint *endpoint = map_get(&peer->engine->endpoints_by_qpn, record->qpn);
 
-	if (!endpoint)
+	/* Replies no longer come this way, so an answer may be ahead of them. It has asked anew. */
+	if (!endpoint || peer->abandoned)
 		return;
 	if (record->type == RECORD_GRANT)
 		endpoint->grant = record->grant;
@@ -87,7 +88,11 @@ bool receive_batch(struct peer *peer)
 {
 	/* Even with no record there may be credit, or an error, for transmit_to to act on. */
 	peer_mark_dirty(peer);
-	if (!link_receive(peer->link))
+
+	bool received = link_receive(peer->link);
+
+	peer_heed_switch(peer);
+	if (!received)
 		return false;
 	if (!peer_is_direct(peer) && peer->engine->shared->switched)
 		drain_direct_links(peer->engine);

@@ -68,8 +68,7 @@ static void take_turn(struct endpoint *endpoint)
 
 void transmit_to(struct peer *peer)
 {
-	if (peer_is_direct(peer) && peer->engine->shared->switched && !peer->abandoned)
-		peer_abandon(peer);
+	peer_heed_switch(peer);
 	for (;;) {
 		struct endpoint *endpoint = list_pop(&peer->urgent, struct endpoint, urgent);
 
