@@ -185,7 +185,7 @@ with_fault() {
 		'.ports[] | select(.from == "h2") | .paused_s > 0.059 and .paused_s < 0.061'
 
 	echo "$cable, for: 1h}]}" >net.yaml
-	expect_pair 1 "transfer mix --rounds 2 --port $(free_port)" -t net.yaml
+	expect_pair 1 "transfer $WRITES --port $(free_port)" -t net.yaml
 	assert_contains "$errors" 'transport retry counter exceeded'
 	assert_stats stats.json '.hosts.h2.req_transport_retries_exceeded == 1' '.totals.drops == 0'
 }

@@ -5,6 +5,7 @@ load helpers
 
 # Held transfers have 134 ms of retries.
 MIX='mix --ack-timeout 12'
+ENDLESS='--rounds 1000000000'
 
 # Points this shell's commands at the run that `start` began.
 join_run() {
@@ -20,6 +21,11 @@ hold() {
 # live_stats CONDITION: it is true of the running fabric.
 live_stats() {
 	[[ $(rocefab stats --json | jq "$1") == true ]]
+}
+
+# The endless transfer goes on for several more rounds, in each of which it checks every byte.
+assert_progress() {
+	eventually live_stats ".totals.frames > $(rocefab stats --json | jq .totals.frames) + 2000"
 }
 
 has_lines() {
@@ -44,7 +50,7 @@ refused() {
 @test "a bad host, link or value says why, and changes nothing" {
 	hold "$MIX --rounds 2" --hosts 2
 	refused "unknown node 'h3'" link h3 s1 down
-	refused "'h1' and 'h2'" link h1 h2 down
+	refused "'h1' has no link to 'h2'" link h1 h2 down
 	refused "'down'" link h1 s1 dwon
 	refused "did you mean 'loss'?" link h1 s1 delay=1s los=1%
 	refused "'5'" link h1 s1 loss=100% delay=5
@@ -94,7 +100,7 @@ refused() {
 
 @test "switches route round a dead link" {
 	echo 'generate: {leaf_spine: {leaves: 2, spines: 2, hosts_per_leaf: 1}}' >net.yaml
-	hold "$MIX --rounds 1000000 --qps 8 --depth 2 --size 64 --operation write" -t net.yaml
+	hold "$MIX $ENDLESS --qps 8 --depth 2 --size 64 --operation write" -t net.yaml --delay 1us
 	rm client.held
 	local via='[.ports[] | select(.to == "leaf1") | {(.from): .frames}] | add' before
 	eventually live_stats "$via | .spine1 > 0 and .spine2 > 0"
@@ -108,7 +114,7 @@ refused() {
 }
 
 @test "a dead host is silent to a queue pair" {
-	hold mix
+	hold 'mix --operation write'
 	expect 0 rocefab host h1 down
 	rm client.held
 	expect_exit 1 "$pid"
@@ -134,19 +140,20 @@ refused() {
 }
 
 @test "a live flap, and then a live pause, lose nothing within the retry budget" {
-	hold 'mix --ack-timeout 16 --rounds 2'
+	hold "mix --ack-timeout 16 $ENDLESS"
 	expect 0 rocefab link h1 h2 down
 	rm client.held
 	eventually live_stats '.drops.link_down > 0'
 	expect 0 rocefab link h1 h2 up
-	expect 0 rocefab pause h1 400ms
-	expect_exit 0 "$pid"
-	assert_stats stats.json '.totals.drops == .drops.link_down' '.totals.pause_frames > 0' \
-		'all(.queue_pairs[]; .error == null)'
+	assert_progress
+	expect 0 rocefab pause h1 100ms
+	assert_progress
+	live_stats '.totals.drops == .drops.link_down and all(.queue_pairs[]; .error == null)'
+	eventually live_stats '.ports[] | select(.from == "h2") | .paused_s > 0.099'
 }
 
 @test "a live pause past the retry budget fails the queue pair" {
-	hold mix
+	hold 'mix --operation write'
 	expect 0 rocefab pause h1 1h
 	rm client.held
 	expect_exit 1 "$pid"
@@ -156,16 +163,18 @@ refused() {
 
 # The direct path.
 
-# Starts a long transfer, and returns while its frames go straight from process to process.
+# Starts an endless transfer, and returns while its frames go straight from process to process.
 start_direct_transfer() {
-	hold "mix --qps 4 --rounds 40 --ack-timeout 12"
+	hold "$MIX --qps 4 $ENDLESS"
 	rm client.held
 	eventually live_stats '.totals.frames > 0'
 }
 
 assert_switched_cleanly() {
-	expect_exit 0 "$pid"
-	assert_undisturbed
+	assert_progress
+	rocefab stats --json >stats.json
+	assert_stats stats.json '.totals.drops == 0' '.totals.retransmitted_packets == 0' \
+		'[.hosts[] | .local_ack_timeout_err + .out_of_sequence + .duplicate_request] | add == 0'
 	assert_path switched
 }
 
@@ -190,7 +199,7 @@ stop() {
 }
 
 @test "a change does not wait for a stopped receiver, whose sender's timer has expired" {
-	hold "$MIX --qps 4 --rounds 3"
+	hold "$MIX --qps 4 $ENDLESS"
 	stop "$server"
 	rm client.held
 	eventually live_stats '.totals.frames > 0'
@@ -213,6 +222,7 @@ stop() {
 	assert_contains "$output" '3 drops, loss 3'
 	grep -E '^h2 -> h1 +up +[0-9.]+ .?b/s +0 B +0% +0 +3 +0$' <<<"$output"
 	grep -E '^h2:17 -> h1:17 +rc +[0-9.]+ .?b/s +3\.[0-9]+ kB +0 +0  -$' <<<"$output"
+	kill -CONT "$server"
 }
 
 @test "a watch shows the rate, queue and pauses of the moment, and ends with the fabric" {
@@ -237,9 +247,12 @@ stop() {
 }
 
 @test "in a terminal, a watch fits the window" {
-	expect 0 rocefab run --hosts 100 -- \
-		script -qc 'stty rows 20 cols 80; timeout 0.4 rocefab stats --watch' /dev/null </dev/null
-	assert_contains "$output" $'\e[H'
-	assert_contains "$output" 'and 189 more'
-	(($(wc -l <<<"$output") < 20))
+	start rocefab run --hosts 100 -- script /dev/null -qc \
+		'stty rows 20 cols 80; echo $$ >watch.pid; exec rocefab stats --watch' >screens
+	eventually grep -q 'and 189 more' screens
+	kill "$(<watch.pid)"
+	eventually is_gone "$pid"
+	assert_equal "$(head -c 3 screens)" $'\e[H'
+	assert_equal "$(sed '/189 more/q' screens | wc -l)" 16
+	assert_equal "$(grep -c '.\{81\}' screens)" 0
 }

@@ -39,7 +39,7 @@ SEED='seed=$(rocefab stats --json | jq .seed)'
 		--expect 'drops.fault == 0' -- cm_peer dial h2
 	local losers
 	losers=$(jq -j 'select(.drops.fault > 0) | " \(.seed)"' s-[1-5].json)
-	[[ $output == *" "[1-4]" of 5 seeds failed:$losers" && $output != *'in 0 of 1'* ]]
+	[[ $output == *[1-4]" of 5 seeds failed:$losers" && $output != *'in 0 of 1'* ]]
 }
 
 @test "a run that hangs is ended at its time limit, with all that it started" {

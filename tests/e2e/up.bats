@@ -8,14 +8,9 @@ setup() {
 	drop_privileges
 }
 
-# Prints the pids of the fabrics that this test has up, by their locks.
+# Prints the pids of the fabrics that this test has up, by the log that each writes to.
 fabrics() {
-	local folder
-	for folder in "$TMPDIR"/rocefab-up-*/; do
-		[[ ! -d $folder ]] ||
-			awk -v inode="$(stat -c %i "$folder")" '$2 == "FLOCK" && $6 ~ ":" inode "$" { print $5 }' \
-				/proc/locks
-	done
+	"${as_user[@]}" find /proc/[0-9]*/fd/2 -lname "$TMPDIR/rocefab-up-*/log" 2>/dev/null | cut -d/ -f3
 }
 
 teardown() {
