@@ -152,3 +152,9 @@ assert_sysfs_counts() {
 	assert_equal "$(fields frames.pcap infiniband ip.src ip.dst | sort -u | xargs)" \
 		'127.48.0.2 192.0.2.129 192.0.2.1 192.0.2.2 192.0.2.129 127.48.0.2 192.0.2.2 192.0.2.1'
 }
+
+@test "rdma_cm knows a device by its loopback address too, as the shim gives it to librspreload" {
+	write_rails 'address: 192.0.2.1' 'address: 192.0.2.2'
+	expect 0 rocefab pair -t rails.yaml --stats stats.json 'rails 7 listen 1' 'rails 7 127.47.0.1'
+	assert_stats stats.json '.links[0].bytes > 100000'
+}

@@ -72,11 +72,24 @@ static bool is_of_machine(const struct in6_addr *ip)
 	return found;
 }
 
+/* Under librspreload, a socket's address has been through the shim before it comes here. */
+static struct host *nic_by_loopback(const struct run *run, const struct in6_addr *ip)
+{
+	const struct topology *topology = run->options.topology;
+
+	for (uint32_t i = 0; gid_is_ipv4(ip) && i < topology->nic_count; i++)
+		if (topology->nodes[i].loopback.s_addr == ip->s6_addr32[3])
+			return &run->hosts[i];
+	return NULL;
+}
+
 /* The NIC that has the address, as a program on `host` means it; or NULL. */
 static struct host *nic_at(struct host *host, const struct in6_addr *ip)
 {
 	struct host *nic = host_by_gid(host->run, ip);
 
+	if (!nic)
+		nic = nic_by_loopback(host->run, ip);
 	return nic || !(is_wildcard(ip) || is_of_machine(ip)) ? nic : host;
 }
 
