@@ -2,6 +2,7 @@
 # make demo     a stock RDMA benchmark across a lossy link
 # make test     the tests; tests/tests.mk has its parts
 #               make test-apps adds slower programs, such as MPI; see tests/apps/apps.mk
+#               make test-browser looks at reports in Chromium
 # make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
 # make lint     every static check; .ci/checks.mk has its parts
 #
@@ -62,5 +63,5 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
-include tests/tests.mk tests/apps/apps.mk tests/bench/bench.mk .ci/checks.mk
+include tests/tests.mk tests/apps/apps.mk tests/browser/browser.mk tests/bench/bench.mk .ci/checks.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -40,6 +40,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
 			       .group = OPTIONS_OUTPUT },
 	[OPTION_STATS] = { "stats", "FILE", "write the statistics, as JSON",
 			   .group = OPTIONS_OUTPUT },
+	[OPTION_REPORT] = { "report", "FILE", "write findings and charts, as one HTML page",
+			    .group = OPTIONS_OUTPUT },
 	[OPTION_EXPECT] = { "expect", "CLAIM",
 			    "fail unless it holds at the end: 'totals.drops == 0'",
 			    .group = OPTIONS_OUTPUT | OPTIONS_DOWN },

@@ -21,7 +21,7 @@ static bool same_file(const char *path, const char *other_path)
 static bool files_are_distinct(const struct arguments *arguments)
 {
 	static const enum option_id files[] = { OPTION_TOPOLOGY, OPTION_FLOWS, OPTION_PCAP,
-						OPTION_STATS };
+						OPTION_STATS, OPTION_REPORT };
 
 	for (size_t i = 1; i < ARRAY_SIZE(files); i++) {
 		for (size_t j = 0; j < i; j++) {
@@ -54,6 +54,12 @@ static bool read_capture(struct capture_options *options, const struct arguments
 bool recording_from_options(struct output_options *options, const struct arguments *arguments)
 {
 	*options = (struct output_options){
+		.report = {
+			.path = arguments->options[OPTION_REPORT],
+			.topology_path = arguments->options[OPTION_TOPOLOGY],
+			.command = arguments->command,
+			.shell_commands = !arguments->command && *arguments->operands ? arguments->operands : NULL,
+		},
 		.stats_path = arguments->options[OPTION_STATS],
 	};
 	return read_capture(&options->capture, arguments) && files_are_distinct(arguments);

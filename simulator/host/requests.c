@@ -127,9 +127,12 @@ static void note_failure(const struct process *process, const struct control_mes
 	struct host_qp *qp = process->host ? host_qp_owned(process, notice->failure.qpn) : NULL;
 
 	if (qp && notice->failure.cause < FAILURE_CAUSE_COUNT &&
-	    notice->failure.fault < MEMORY_FAULT_COUNT)
+	    notice->failure.fault < MEMORY_FAULT_COUNT) {
 		qp->report.failure = (struct failure){ .cause = notice->failure.cause,
 						       .fault = notice->failure.fault };
+		pacer_catch_up(&process->run->pacer);
+		qp->report.failed_ps = process->run->fabric.now_ps;
+	}
 }
 
 void requests_serve(struct process *process, const struct control_packet *packet)

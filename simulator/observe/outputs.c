@@ -34,6 +34,8 @@ bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		warn("cannot write the statistics %s", options->stats_path);
 		return false;
 	}
+	if (options->report.path && !(outputs->report = report_open(&options->report, fabric)))
+		return false;
 	return !options->capture.path ||
 	       (outputs->capture = capture_open(&options->capture, fabric, options->loop));
 }
@@ -66,6 +68,8 @@ bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const j
 {
 	bool whole = !outputs->capture || capture_close(outputs->capture);
 
+	if (outputs->report)
+		whole &= report_close(outputs->report, statistics);
 	if (statistics)
 		report_idle_faults(fabric);
 	return (!outputs->statistics_file || close_statistics(outputs, statistics)) && whole;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "simulator/observe/capture/capture.h"
+#include "simulator/observe/report/report.h"
 #include "simulator/observe/statistics.h"
 
 /* Each path may be NULL. */
 struct output_options {
 	struct capture_options capture;
+	struct report_options report;
 	const char *stats_path;
 	struct ev_loop *loop; /* of a run in real time; NULL for a simulation */
 };
@@ -14,13 +16,14 @@ struct output_options {
 /* Whether every frame must then pass through the fabric. */
 static inline bool outputs_watch_frames(const struct output_options *options)
 {
-	return options->capture.path;
+	return options->capture.path || options->report.path;
 }
 
 struct outputs {
 	struct output_options options;
 	struct observer news;
 	struct capture *capture;
+	struct report *report;
 	FILE *statistics_file;
 };
 

@@ -201,6 +201,11 @@ static json_t *queue_pairs(const struct statistics *statistics, const struct fab
 		put_count(qp, "peer_qpn", report->peer_qpn);
 		put(qp, "path", json_string(report->direct ? "direct" : "switched"));
 		put(qp, "error", failure_text(report->failure));
+		if (report->failure.cause)
+			put_seconds(qp, "error_at_s",
+				    fabric->started ? report->failed_ps - MIN(report->failed_ps,
+									      fabric->start_ps)
+						    : 0);
 		put_counters(qp, &report->counters);
 		append(array, qp);
 	}

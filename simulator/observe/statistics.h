@@ -21,6 +21,7 @@ struct qp_report {
 	uint32_t peer_qpn;
 	bool direct;
 	struct failure failure;
+	uint64_t failed_ps; /* on the fabric's clock */
 	struct counters counters;
 };
 

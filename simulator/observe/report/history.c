@@ -1,0 +1,350 @@
+#include "simulator/observe/report/history.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "simulator/must.h"
+#include "simulator/topology/units.h"
+
+#define MAX_SERIES_BYTES (64 * MIB)
+
+enum {
+	MIN_BINS = 16
+};
+
+static uint64_t now_of(const struct history *history)
+{
+	const struct fabric *fabric = history->fabric;
+
+	return fabric->started ? fabric->now_ps - fabric->start_ps : 0;
+}
+
+static struct port_history *record_of(const struct history *history, const struct port *port)
+{
+	return &history->ports[port - history->fabric->ports];
+}
+
+/* Bins. */
+
+static double *series_of(const struct history *history, const struct port *port, enum metric metric)
+{
+	double **series = &record_of(history, port)->series[metric];
+
+	if (!*series)
+		*series = must_calloc(history->bin_count, sizeof(**series));
+	return *series;
+}
+
+static void fold(const struct history *history, double *series, bool keep_peaks)
+{
+	size_t half = history->bin_count / 2;
+
+	if (!series)
+		return;
+	for (size_t i = 0; i < half; i++)
+		series[i] = keep_peaks ? MAX(series[2 * i], series[2 * i + 1])
+				       : series[2 * i] + series[2 * i + 1];
+	memset(series + half, 0, half * sizeof(*series));
+}
+
+/* Makes room for that moment, and returns its bin. */
+static size_t reach(struct history *history, uint64_t time_ps)
+{
+	history->span_ps = MAX(history->span_ps, time_ps + 1);
+	for (; time_ps / history->bin_ps >= history->bin_count; history->bin_ps *= 2) {
+		for (size_t i = 0; i < history->port_count; i++)
+			for (size_t metric = 0; metric < METRIC_COUNT; metric++)
+				fold(history, history->ports[i].series[metric],
+				     metric == METRIC_QUEUE);
+		for (size_t kind = 0; kind < INCIDENT_KIND_COUNT; kind++)
+			fold(history, history->incident_bins[kind], false);
+		fold(history, history->sent_bytes, false);
+		fold(history, history->received_bytes, false);
+	}
+	return time_ps / history->bin_ps;
+}
+
+/* Adds an amount evenly over a time. */
+static void spread(struct history *history, double *series, uint64_t from_ps, uint64_t length_ps,
+		   double amount)
+{
+	uint64_t to_ps = from_ps + MAX(length_ps, 1);
+	size_t last = reach(history, to_ps - 1);
+
+	for (size_t bin = from_ps / history->bin_ps; bin <= last; bin++) {
+		uint64_t overlap_ps = MIN(to_ps, (bin + 1) * history->bin_ps) -
+				      MAX(from_ps, bin * history->bin_ps);
+
+		series[bin] += amount * (double)overlap_ps / (double)(to_ps - from_ps);
+	}
+}
+
+static void sample_queue(const struct history *history, const struct port *port, size_t bin,
+			 uint64_t bytes)
+{
+	if (!bytes)
+		return;
+
+	double *peak = &series_of(history, port, METRIC_QUEUE)[bin];
+
+	*peak = MAX(*peak, (double)bytes);
+}
+
+/* A paused port sends nothing by which to watch its queue, so each new bin samples them all. */
+static void catch_up(struct history *history)
+{
+	size_t last = reach(history, now_of(history));
+	size_t first = history->sampled_ps / history->bin_ps + 1;
+
+	for (size_t i = 0; first <= last && i < history->port_count; i++) {
+		const struct port *port = &history->fabric->ports[i];
+
+		for (size_t bin = first; port->queued_bytes && bin <= last; bin++)
+			sample_queue(history, port, bin, port->queued_bytes);
+	}
+	history->sampled_ps = now_of(history);
+}
+
+void history_note(struct history *history, enum incident_kind kind, uint64_t time_ps,
+		  const char *format, ...)
+{
+	history->incident_bins[kind][reach(history, time_ps)]++;
+	if (++history->incident_totals[kind] > MAX_INCIDENTS_OF_A_KIND)
+		return;
+
+	struct incident *incident = &history->incidents[history->incident_count];
+	va_list arguments;
+
+	*incident = (struct incident){ kind, time_ps, history->incident_count++, NULL };
+	va_start(arguments, format);
+	must(vasprintf(&incident->text, format, arguments) >= 0);
+	va_end(arguments);
+}
+
+/* Frames. */
+
+static uint64_t sending_ps(const struct port *port, const struct frame *frame)
+{
+	uint64_t rate_bps = port->impairments.rate_bps;
+
+	return rate_bps ? 8 * PS_PER_S * frame->size / rate_bps : 0;
+}
+
+static void count_sent(struct history *history, const struct port *port, const struct frame *frame)
+{
+	uint64_t now_ps = now_of(history);
+	uint64_t length_ps = sending_ps(port, frame);
+
+	if (frame->is_pause) {
+		record_of(history, port)->pause_sent_ps = history->fabric->now_ps;
+		return;
+	}
+	/* The frame has just left the queue, if it ever had to wait. */
+	sample_queue(history, port, now_ps / history->bin_ps,
+		     MIN(port->queued_bytes + frame->size, port->counters.max_queue_bytes));
+	record_of(history, port)->busy_ps += length_ps;
+	spread(history, series_of(history, port, METRIC_BYTES), now_ps, length_ps, frame->size);
+	if (!frame->hops)
+		spread(history, history->sent_bytes, now_ps, length_ps, frame->size);
+}
+
+static void count_received(struct history *history, const struct port *port,
+			   const struct frame *frame)
+{
+	uint64_t length_ps = MIN(sending_ps(port->far, frame), now_of(history));
+
+	spread(history, history->received_bytes, now_of(history) - length_ps, length_ps,
+	       frame->size);
+}
+
+/* Pauses. */
+
+/* The port of a switch for which most of the bytes wait that came in by `in`. */
+static const struct port *fullest_exit(const struct port *in)
+{
+	const struct port *fullest = NULL;
+	uint64_t most_bytes = 0;
+
+	for (uint32_t i = 0; !in->node->is_nic && i < in->node->port_count; i++) {
+		const struct port *exit = in->node->ports[i];
+		uint64_t bytes = 0;
+
+		for (size_t priority = 0; priority < PRIORITIES; priority++)
+			list_for_each(struct frame, frame, &exit->lanes[priority].frames, node)
+				bytes += frame->port == in ? frame->size : 0;
+		if (bytes > most_bytes) {
+			most_bytes = bytes;
+			fullest = exit;
+		}
+	}
+	return fullest;
+}
+
+/* That search is long, so only pauses 1, 2, 4, 8... have a vote, in Boyer and Moore's election. */
+static void begin_pause(struct history *history, const struct port *port)
+{
+	struct port_history *record = record_of(history, port);
+
+	record->paused_since_ps = now_of(history);
+	record->pauses++;
+
+	const struct port *vote = powerof2(record->pauses) ? fullest_exit(port->far) : NULL;
+
+	if (!vote)
+		return;
+	if (!record->culprit_lead)
+		record->culprit = vote;
+	if (record->culprit == vote)
+		record->culprit_lead++;
+	else
+		record->culprit_lead--;
+}
+
+static void end_pause(struct history *history, const struct port *port, uint64_t end_ps)
+{
+	struct port_history *record = record_of(history, port);
+	uint64_t length_ps = end_ps - record->paused_since_ps;
+
+	record->paused_ps += length_ps;
+	spread(history, series_of(history, port, METRIC_PAUSED_PS), record->paused_since_ps,
+	       length_ps, (double)length_ps);
+}
+
+/* Incidents. */
+
+/* Returns whether they had changed. */
+static bool remember_impairments(struct history *history, const struct port *port)
+{
+	uint8_t *known = record_of(history, port)->impairments;
+	const uint8_t *present = (const uint8_t *)&port->impairments;
+	bool changed = memcmp(known, present, sizeof(port->impairments)) != 0;
+
+	memcpy(known, present, sizeof(port->impairments));
+	return changed;
+}
+
+static void note_change(struct history *history, const struct port *port)
+{
+	struct port_history *record = record_of(history, port);
+	const char *near = port->node->model->name;
+	const char *far = port->far->node->model->name;
+	uint64_t now_ps = now_of(history);
+
+	if (record->link_down != port->down)
+		history_note(history, INCIDENT_CHANGE, now_ps, "The link between %s and %s %s",
+			     near, far, port->down ? "went down" : "came up");
+	else if (record->host_down != port->node->down)
+		history_note(history, INCIDENT_CHANGE, now_ps, "%s was powered %s", near,
+			     port->node->down ? "off" : "on");
+	else if (port->node->is_nic &&
+		 (port->pause_due || record->pause_sent_ps == history->fabric->now_ps))
+		history_note(history, INCIDENT_CHANGE, now_ps, "%s was told to pause %s", near,
+			     far);
+	record->link_down = record_of(history, port->far)->link_down = port->down;
+	record->host_down = port->node->down;
+
+	const struct port *ends[] = { port, port->far };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		if (remember_impairments(history, ends[i]))
+			history_note(history, INCIDENT_CHANGE, now_ps,
+				     "The link from %s to %s changed, and has rate %s, delay %s "
+				     "and loss %s",
+				     ends[i]->node->model->name, ends[!i]->node->model->name,
+				     format_rate(ends[i]->impairments.rate_bps).text,
+				     format_time(ends[i]->impairments.delay_ps).text,
+				     format_probability(ends[i]->impairments.loss).text);
+}
+
+static void see(struct observer *observer, const struct sighting *sighting)
+{
+	struct history *history = container_of(observer, struct history, observer);
+	const struct port *port = sighting->port;
+
+	catch_up(history);
+	switch (sighting->kind) {
+	case SEEN_SENT:
+		count_sent(history, port, sighting->frame);
+		break;
+	case SEEN_DELIVERED:
+		count_received(history, port, sighting->frame);
+		break;
+	case SEEN_DROPPED:
+		record_of(history, port)->drops[sighting->reason]++;
+		spread(history, series_of(history, port, METRIC_DROPS), now_of(history), 0, 1);
+		break;
+	case SEEN_PAUSED:
+		begin_pause(history, port);
+		break;
+	case SEEN_RESUMED:
+		end_pause(history, port, now_of(history));
+		break;
+	case SEEN_WATCHDOG:
+		history_note(history, INCIDENT_WATCHDOG, now_of(history),
+			     "The watchdog of %s emptied its queue to %s", port->node->model->name,
+			     port->far->node->model->name);
+		break;
+	case SEEN_DEADLOCK:
+		history_note(history, INCIDENT_DEADLOCK, now_of(history),
+			     "A deadlock was found, through the port of %s to %s",
+			     port->node->model->name, port->far->node->model->name);
+		break;
+	case SEEN_CHANGE:
+		note_change(history, port);
+		break;
+	default:
+		break;
+	}
+}
+
+void history_start(struct history *history, struct fabric *fabric)
+{
+	size_t port_count = 2 * (size_t)fabric->topology->link_count;
+
+	*history = (struct history){
+		.observer = { .kinds = ~0U, .see = see },
+		.fabric = fabric,
+		.port_count = port_count,
+		.ports = must_calloc(port_count, sizeof(struct port_history)),
+		.bin_count = MAX_BINS,
+		.bin_ps = PS_PER_NS,
+		.span_ps = 1,
+	};
+	while (history->bin_count > MIN_BINS &&
+	       port_count * METRIC_COUNT * history->bin_count * sizeof(double) > MAX_SERIES_BYTES)
+		history->bin_count /= 2;
+	for (size_t i = 0; i < port_count; i++) {
+		history->ports[i].pause_sent_ps = NEVER;
+		remember_impairments(history, &fabric->ports[i]);
+	}
+	fabric_observe(fabric, &history->observer);
+}
+
+static int compare_incidents(const void *first, const void *second)
+{
+	const struct incident *a = first;
+	const struct incident *b = second;
+
+	if (a->time_ps != b->time_ps)
+		return a->time_ps < b->time_ps ? -1 : 1;
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+void history_finish(struct history *history)
+{
+	for (size_t i = 0; i < history->port_count; i++)
+		if (history->fabric->ports[i].paused)
+			end_pause(history, &history->fabric->ports[i], history->span_ps);
+	qsort(history->incidents, history->incident_count, sizeof(struct incident),
+	      compare_incidents);
+}
+
+void history_free(struct history *history)
+{
+	for (size_t i = 0; i < history->port_count; i++)
+		for (size_t metric = 0; metric < METRIC_COUNT; metric++)
+			free(history->ports[i].series[metric]);
+	for (size_t i = 0; i < history->incident_count; i++)
+		free(history->incidents[i].text);
+	free(history->ports);
+}

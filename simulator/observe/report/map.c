@@ -1,0 +1,294 @@
+/*
+ * The topology in tiers: hosts at the bottom, and each switch as high as it is far from one. As in
+ * a network weather map, each half of a link shows the port at its own end.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "simulator/must.h"
+#include "simulator/observe/report/page.h"
+
+enum {
+	SMALL_WIDTH = 320, /* of each of three maps side by side */
+	MAX_HEIGHT = 420,
+	TIER_HEIGHT = 84,
+	MARGIN = 22,
+	LETTER_WIDTH = 7,
+	SHADES = 4,
+
+	/* These bound the page's size. */
+	MAX_DRAWN = 6500,    /* links, nodes or coloured ports of one map */
+	MAX_EXPLAINED = 100, /* ports with a tooltip */
+};
+
+struct point {
+	double x;
+	double y;
+};
+
+struct spot {
+	uint32_t node;
+	uint32_t tier;
+	double order; /* within the tier */
+	struct point at;
+	double room; /* between its neighbours */
+	bool named;
+};
+
+struct layout {
+	const struct topology *topology;
+	struct spot *spots; /* by node */
+	uint32_t tier_count;
+	int width;
+	int height;
+};
+
+static void find_tiers(struct layout *layout)
+{
+	const struct topology *topology = layout->topology;
+	uint32_t *queue = must_calloc(topology->node_count, sizeof(*queue));
+	uint32_t queued = 0;
+
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		layout->spots[i] = (struct spot){ .node = i };
+		if (i < topology->nic_count)
+			queue[queued++] = i;
+	}
+	for (uint32_t i = 0; i < queued; i++) {
+		for_each_port(port, topology, queue[i]) {
+			struct spot *peer = &layout->spots[topology_peer(topology, port)];
+
+			if (peer->node < topology->nic_count || peer->tier)
+				continue;
+			peer->tier = layout->spots[queue[i]].tier + 1;
+			queue[queued++] = peer->node;
+		}
+	}
+	/* A switch that no host can reach goes with the lowest. */
+	for (uint32_t i = topology->nic_count; i < topology->node_count; i++) {
+		layout->spots[i].tier = MAX(layout->spots[i].tier, 1);
+		layout->tier_count = MAX(layout->tier_count, layout->spots[i].tier + 1);
+	}
+	free(queue);
+}
+
+/* Hosts go by their switch, and a switch by the mean of what is below it. */
+static double order_of(const struct layout *layout, const struct spot *spot)
+{
+	const struct topology *topology = layout->topology;
+	double sum = 0;
+	double count = 0;
+
+	for_each_port(port, topology, spot->node) {
+		const struct spot *peer = &layout->spots[topology_peer(topology, port)];
+
+		if (!spot->tier)
+			return peer->tier ? peer->node : MIN(peer->node, spot->node);
+		if (peer->tier < spot->tier) {
+			sum += peer->at.x;
+			count++;
+		}
+	}
+	return count > 0 ? round(sum / count) : layout->width;
+}
+
+static int compare_spots(const void *first, const void *second)
+{
+	const struct spot *a = first;
+	const struct spot *b = second;
+
+	if (a->order != b->order)
+		return a->order < b->order ? -1 : 1;
+	return (a->node > b->node) - (a->node < b->node);
+}
+
+static double label_width(const struct layout *layout, uint32_t node)
+{
+	return (double)(LETTER_WIDTH * strlen(layout->topology->nodes[node].name) + 10);
+}
+
+/* Returns whether there is room for its names. */
+static bool place_tier(struct layout *layout, uint32_t tier, struct spot *row)
+{
+	double rise = (double)(layout->height - 3 * MARGIN) / MAX(layout->tier_count - 1, 1);
+	double widest = 0;
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < layout->topology->node_count; i++) {
+		if (layout->spots[i].tier != tier)
+			continue;
+		row[count] = layout->spots[i];
+		row[count++].order = order_of(layout, &layout->spots[i]);
+		widest = MAX(widest, label_width(layout, i));
+	}
+	qsort(row, count, sizeof(*row), compare_spots);
+
+	double room = (double)layout->width / MAX(count, 1);
+
+	for (uint32_t i = 0; i < count; i++) {
+		row[i].at =
+			(struct point){ (i + 0.5) * room, layout->height - MARGIN - tier * rise };
+		row[i].room = room;
+		row[i].named = room >= widest + 2;
+		layout->spots[row[i].node] = row[i];
+	}
+	return room >= widest + 2;
+}
+
+static bool place(struct layout *layout, int width)
+{
+	struct spot *row = must_calloc(layout->topology->node_count, sizeof(*row));
+	bool fits = true;
+
+	layout->width = width;
+	layout->height = MIN(3 * MARGIN + TIER_HEIGHT * ((int)layout->tier_count - 1), MAX_HEIGHT);
+	for (uint32_t tier = 0; tier < layout->tier_count; tier++)
+		fits &= place_tier(layout, tier, row);
+	free(row);
+	return fits;
+}
+
+/* From a port to the middle of its link. A link within a tier is an arch. */
+static void trace_half(const struct page *page, const struct layout *layout, size_t port)
+{
+	const uint32_t *ends = layout->topology->links[port / 2].ends;
+	struct point near = layout->spots[ends[port % 2]].at;
+	struct point far = layout->spots[ends[1 - port % 2]].at;
+	struct point middle = { (near.x + far.x) / 2, (near.y + far.y) / 2 };
+
+	fprintf(page->file, "M%.1f %.0f", near.x, near.y);
+	if (near.y == far.y) {
+		middle.y -= MIN(1.8 * MARGIN, fabs(near.x - far.x) / 5);
+		fprintf(page->file, "Q%.1f %.0f", (near.x + middle.x) / 2, middle.y);
+	}
+	fprintf(page->file, " %.1f %.0f", middle.x, middle.y);
+}
+
+static double line_width(const struct layout *layout)
+{
+	return MAX(0.3, MIN(2, 16 / sqrt(layout->topology->link_count)));
+}
+
+/* Drawn once for all the maps. Of too many links or nodes, an even sample. */
+static void define_backdrop(const struct page *page, const struct layout *layout)
+{
+	const struct topology *topology = layout->topology;
+
+	fprintf(page->file,
+		"<svg height='0' aria-hidden='true'><defs><path id='links' stroke-width='%.1f' d='",
+		line_width(layout));
+	for (size_t i = 0; i < topology->link_count;
+	     i += howmany(topology->link_count, MAX_DRAWN)) {
+		trace_half(page, layout, 2 * i);
+		trace_half(page, layout, 2 * i + 1);
+	}
+	fputs("'/>\n<g id='nodes'>", page->file);
+	for (size_t i = 0; i < topology->node_count; i++) {
+		const struct spot *spot = &layout->spots[i];
+		double width = label_width(layout, spot->node);
+
+		if (spot->named) {
+			fprintf(page->file,
+				"<rect class='node' x='%.1f' y='%.0f' width='%.0f' height='20' "
+				"rx='%d'/><text class='name' x='%.1f' y='%.0f'>",
+				spot->at.x - width / 2, spot->at.y - 10, width, spot->tier ? 3 : 10,
+				spot->at.x, spot->at.y + 4);
+			say(page, "%s", topology->nodes[i].name);
+			fputs("</text>\n", page->file);
+		} else if (i % howmany(topology->node_count, MAX_DRAWN) == 0) {
+			fprintf(page->file,
+				"<path class='dots' stroke-width='%.1f' d='M%.1f %.0fh0'/>",
+				MAX(1, MIN(8, 0.6 * spot->room)), spot->at.x, spot->at.y);
+		}
+	}
+	fputs("</g></defs></svg>\n", page->file);
+}
+
+struct theme {
+	const char *class;
+	const char *title;
+	const char *empty; /* what to say if no port has any */
+	const struct ranking *ranking;
+	rounding *round;
+};
+
+static double opacity(int shade)
+{
+	return pow((double)shade / SHADES, 1.3);
+}
+
+static void draw_ports(const struct page *page, const struct layout *layout,
+		       const struct theme *theme)
+{
+	const struct ranked *items = theme->ranking->items;
+
+	for (size_t i = MIN(theme->ranking->count, MAX_DRAWN); i-- > 0;) {
+		int shade = (int)ceil(SHADES * items[i].value / items[0].value);
+
+		fprintf(page->file, "<path opacity='%.2f' stroke-width='%.1f' d='", opacity(shade),
+			line_width(layout) + 0.55 * (shade - 1));
+		trace_half(page, layout, items[i].index);
+		fputs("'>", page->file);
+		if (i < MAX_EXPLAINED)
+			element(page, "title", "%s: %s", port_name(page, items[i].index).text,
+				theme->round(items[i].value).text);
+		fputs("</path>", page->file);
+	}
+}
+
+static void draw_map(const struct page *page, const struct layout *layout,
+		     const struct theme *theme)
+{
+	const struct ranking *ranking = theme->ranking;
+
+	fputs("<div>", page->file);
+	element(page, "h3", "%s", theme->title);
+	if (ranking->count || layout->width == SMALL_WIDTH) {
+		fprintf(page->file,
+			"<svg role='img' aria-label='%s' viewBox='0 0 %d %d'><use "
+			"href='#links'/><g class='%s'>",
+			theme->title, layout->width, layout->height, theme->class);
+		draw_ports(page, layout, theme);
+		fputs("</g><use href='#nodes'/></svg>\n", page->file);
+	}
+	fprintf(page->file, "<p class='key %s'>%s", theme->class,
+		ranking->count ? "" : theme->empty);
+	if (ranking->count) {
+		for (int shade = 1; shade <= SHADES; shade++)
+			fprintf(page->file, "<i style='opacity:%.2f'></i>", opacity(shade));
+		say(page, "up to %s, at %s", theme->round(ranking->items->value).text,
+		    port_name(page, ranking->items->index).text);
+	}
+	fputs("</p></div>\n", page->file);
+}
+
+void write_map(const struct page *page)
+{
+	const struct topology *topology = page->fabric->topology;
+	const struct theme themes[] = {
+		{ "load", "Load", "No link was used.", &page->by_load,
+		  page->all_have_rates ? round_share : round_rate },
+		{ "drops", "Drops", "Nothing was dropped.", &page->by_drops, round_count },
+		{ "pauses", "Time paused", "No port was paused.", &page->by_pauses, round_share },
+	};
+	struct layout layout = {
+		.topology = topology,
+		.spots = must_calloc(topology->node_count, sizeof(struct spot)),
+		.tier_count = 1,
+	};
+
+	find_tiers(&layout);
+	if (!place(&layout, SMALL_WIDTH))
+		place(&layout, PAGE_WIDTH);
+	element(page, "p class='note'",
+		"Hosts are at the bottom. Each half of a link shows what its own end sent.%s",
+		page->history->port_count > MAX_DRAWN
+			? " This fabric is large, so only its worst ports are coloured."
+			: "");
+	define_backdrop(page, &layout);
+	fputs(layout.width == SMALL_WIDTH ? "<div class='maps'>" : "<div>", page->file);
+	for (size_t i = 0; i < ARRAY_SIZE(themes); i++)
+		draw_map(page, &layout, &themes[i]);
+	fputs("</div>\n", page->file);
+	free(layout.spots);
+}

@@ -1,0 +1,94 @@
+#!/usr/bin/env bats
+# --report: the page says what happened. tests/browser looks at how it is drawn.
+
+load helpers
+
+# Prints the findings of page.html, one on each line.
+findings() {
+	sed -n "/<ul id='findings'>/,/<\/ul>/s/<[^>]*>//gp" page.html | grep .
+}
+
+# paused NODE: for what percentage of the run the statistics say that it was.
+paused() {
+	jq "100 * ([.ports[] | select(.from == \"$1\").paused_s] | add) / .time.duration_s | round" \
+		stats.json
+}
+
+@test "pauses are blamed on the congested port, however far they spread" {
+	cat >net.yaml <<-END
+		defaults:
+		  link: {rate: 40Gbps, delay: 1us}
+		  switch: {pfc: {xoff: 20KB}}
+		generate: {dumbbell: {hosts: 2, bottleneck: {rate: 20Gbps}}}
+		links: [{endpoints: [s2, h2], rate: 10Gbps}]
+		flows: [{from: h1, to: h2, size: 10MB}]
+	END
+	expect 0 rocefab sim -t net.yaml --report page.html --stats stats.json
+	assert_equal "$(findings | head -4)" "h1 was paused $(paused h1)% of the time by s1, port to s2.
+s1 was paused $(paused s1)% of the time by s2, port to h2.
+The worst pauses spread from s2, port to h2.
+The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time."
+
+	expect 0 rocefab sim -t net.yaml --report again.html
+	cmp page.html again.html
+}
+
+@test "a deadlock comes first, with its cycle" {
+	expect 0 rocefab sim -t "$ROOT/tests/browser/deadlock.yaml" --report page.html
+	findings | head -1 | grep -E '^A PFC deadlock on priority 0 .*: s1 → s2 → s3 → s1,'
+	assert_contains "$(findings)" '3 of 3 flows did not finish.'
+	assert_contains "$(findings)" 'h1 was paused 100% of the time by s1, port to s2.'
+}
+
+@test "changes and errors have their times" {
+	cat >net.yaml <<-END
+		generate: {star: {hosts: 2, host_links: {rate: 1Gbps}}}
+		flows: [{from: h2, to: h1, size: 10MB, timeout: 8}]
+		events:
+		  - {at: 1ms, pause: h1, for: 100us}
+		  - {at: 2ms, link: [h1, s1], set: {from: {s1: {delay: 5us}}}}
+		  - {at: 3ms, link: [h1, s1], set: down}
+		  - {at: 4ms, link: [h1, s1], set: up}
+		  - {at: 5ms, host: h1, set: down}
+	END
+	expect 0 rocefab sim -t net.yaml --report page.html
+	sed -n "/<table id='incidents'>/,/<\/table>/s/<\/*t[dr][^>]*>//gp" page.html | tail -n +2 |
+		paste -d ' ' - - | sed '$s/^[0-9.]* ms/LAST/' | diff - <(cat <<-END
+			1 ms h1 was told to pause s1
+			2 ms The link from s1 to h1 changed, and has rate 1 Gb/s, delay 5 us and loss 0%
+			3 ms The link between h1 and s1 went down
+			4 ms The link between h1 and s1 came up
+			5 ms h1 was powered off
+			LAST A flow from h2 to h1 failed (retry count exceeded)
+		END
+		)
+}
+
+@test "a real run's page has its drops, its failed queue pair and its commands as text" {
+	local command
+	command="ibv_rc_pingpong -g 0 -p $(free_port)"
+	expect 1 rocefab pair --loss 100% --report page.html --stats stats.json \
+		"echo \$\$ >pid && exec $command # <script>&" "$command h1 || ! kill \$(cat pid)"
+	assert_stats stats.json '.totals.drops == 32' '.queue_pairs[1].error_at_s > 0.5'
+	findings | head -1 | grep -E '^Queue pair 0x11 of h2 failed \(retry count exceeded\), at [0-9.]+ m?s.$'
+	assert_contains "$(findings)" '32 frames were dropped from h2 to h1: loss.'
+	assert_contains "$(<page.html)" '# &#60;script&#62;&#38;'
+}
+
+@test "a perfect fabric is watched too, and a run with no frames has a page" {
+	expect_transfer 'mix --rounds 1' --report page.html
+	assert_path switched
+	assert_contains "$(findings)" 'Nothing was dropped, paused or sent again.'
+	expect 0 rocefab run --report page.html -- true
+	assert_equal "$(findings | xargs)" 'No host sent a RoCE frame.'
+}
+
+@test "a page that cannot be written is an error" {
+	expect 125 rocefab run --report missing/page.html -- touch ran
+	assert_contains "$errors" 'cannot write the report missing/page.html'
+	[[ ! -e ran ]]
+	expect 125 rocefab run --report /dev/full -- true
+	assert_contains "$errors" 'No space left on device'
+	expect 125 rocefab run --report out --stats out -- true
+	assert_contains "$errors" '--report would overwrite the file of --stats'
+}
