@@ -54,6 +54,7 @@ int endpoint_connect(struct endpoint *endpoint, struct path *path, uint32_t dest
 
 	if (error)
 		return error;
+	endpoint->qp.attributes.max_unacked = packet.message.route.max_unacked;
 	memcpy(path->destination_mac, packet.message.route.mac, MAC_BYTES);
 	endpoint_reroute(endpoint,
 			 map_get(&engine->peers_by_process, packet.message.route.process));

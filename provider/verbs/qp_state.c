@@ -157,6 +157,7 @@ static void apply(struct queue_pair *qp, const struct ibv_qp_attr *attr)
 	qp->attr = *attr;
 	*attributes = (struct qp_attributes){
 		.path = attributes->path,
+		.max_unacked = attributes->max_unacked,
 		.dest_qpn = attr->dest_qp_num,
 		.qkey = attr->qkey,
 		.mtu = attr->path_mtu ? UINT32_C(128) << attr->path_mtu : profile->mtu,

@@ -6,6 +6,7 @@
 
 #include <err.h>
 
+#include "simulator/cli/wire.h"
 #include "simulator/topology/impairments.h"
 #include "wire/base/base.h"
 
@@ -95,7 +96,7 @@ static bool complete(struct topology *topology, const struct arguments *argument
 
 	if (problem)
 		warnx("bad slowdown: %s", problem);
-	return !problem;
+	return !problem && wire_from_options(topology, arguments);
 }
 
 struct topology *network_from_options(const struct arguments *arguments)

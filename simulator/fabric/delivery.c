@@ -112,7 +112,7 @@ void delivery_to_host(struct node *nic, struct frame *frame)
 	sight(SEEN_DELIVERED, port, frame);
 	if (frame->ecn == ECN_CONGESTED && !frame->corrupted && frame->opcode != OP_CNP)
 		answer_mark(fabric, nic, frame);
-	if (frame->opcode == OP_CNP)
+	if (frame->opcode == OP_CNP && !frame->leaves && !nic->model->settings.guest)
 		take_cnp(fabric, nic, frame);
 	else if (frame->synthetic)
 		flows_receive(fabric, nic, frame);

@@ -17,7 +17,8 @@ static bool has_psn(const struct frame *frame, uint64_t psn)
 static bool matches(const struct frame_match *match, const struct port *port,
 		    const struct frame *frame)
 {
-	return (match->link == ANY_INDEX ? frame->hops == 0 : match->link == port_link(port)) &&
+	return !frame->plain &&
+	       (match->link == ANY_INDEX ? frame->hops == 0 : match->link == port_link(port)) &&
 	       is_host(port->fabric, frame->source, match->from) &&
 	       is_host(port->fabric, frame->destination, match->to) &&
 	       (match->qpn == ANY_INDEX || match->qpn == frame->dest_qpn) &&

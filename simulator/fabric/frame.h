@@ -31,6 +31,8 @@ struct frame {
 	bool rewinds;	 /* a sequence or RNR NAK */
 	bool resent;
 	bool corrupted;
+	bool plain;	/* a guest's that is not RoCE, and that nothing may parse */
+	bool leaves;	/* by the wire, once it is at its destination */
 	bool synthetic; /* of a flow, and so a `packet` with no bytes */
 	uint8_t size_class;
 	uint32_t *members; /* of a multicast group, that this copy is for; the frame's to free */

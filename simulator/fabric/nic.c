@@ -145,7 +145,8 @@ void nic_submit(struct nic_queue *queue, struct frame *frame, uint8_t withdrawal
 	struct port *port = queue->port;
 	bool request = frame->stamp.kind == FRAME_REQUEST;
 
-	fabric_start(port->fabric);
+	if (!frame->plain)
+		fabric_start(port->fabric);
 	frame->queue = queue;
 	queue->frames++;
 	if (request && withdrawals != queue->withdrawals) {
@@ -252,7 +253,8 @@ void nic_send_next(struct port *port)
 	identify(frame);
 	frame->serial = ++fabric->last_serial;
 	frame->sent_ps = fabric->now_ps;
-	if (fabric->marks && frame->stamp.kind != FRAME_ACK && !frame->cm_type && !frame->ecn)
+	if (fabric->marks && frame->stamp.kind != FRAME_ACK && !frame->cm_type && !frame->plain &&
+	    !frame->ecn)
 		frame_set_ecn(frame, ECN_CAPABLE);
 	release(frame);
 	port_transmit(port, frame);

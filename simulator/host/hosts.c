@@ -9,7 +9,7 @@ enum {
 	LAST_RESERVED_QPN = 16
 };
 
-static uint64_t gid_key(const struct in6_addr *gid)
+uint64_t gid_key(const struct in6_addr *gid)
 {
 	uint64_t halves[2];
 

@@ -12,6 +12,7 @@
  *     multicast.c   groups and their members
  *     census.c      the statistics, at any moment
  *     live.c        what the command line asks of a running fabric
+ *     outside/      other machines, and virtual ones
  *     cm/           rdma_cm
  */
 #pragma once
@@ -42,6 +43,7 @@ struct host {
 	uint64_t times_down;
 	struct map qps; /* by number */
 	uint32_t last_qpn;
+	struct guest *guest;	/* or NULL */
 	struct traffic unread;	/* sent to it directly, less what its processes have counted */
 	struct map flow_counts; /* connections made so far, by the peer's index */
 };
@@ -87,6 +89,7 @@ struct host_qp {
 	uint64_t flow;
 	struct qp_report report;
 	uint64_t report_index;
+	bool peer_is_outside;
 	struct traffic counted; /* of what it sent directly, on the links */
 
 	struct nic_queue queue;
@@ -132,6 +135,7 @@ struct run {
 	struct list closing;
 	struct list groups;
 	struct cm_service *cm;
+	struct gateway *gateway; /* in wire mode */
 
 	struct outputs outputs;
 	struct statistics statistics;
@@ -154,6 +158,7 @@ int live_serve(struct run *run, const struct control_packet *request, struct con
 /* hosts.c */
 void hosts_init(struct run *run);
 void hosts_free(struct run *run);
+uint64_t gid_key(const struct in6_addr *gid);
 uint64_t host_name_flow(struct host *host, uint32_t peer);
 struct host *host_by_gid(const struct run *run, const struct in6_addr *gid);
 void hosts_resolve_mac(const struct run *run, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "simulator/host/cm/service.h"
+#include "simulator/host/outside/outside.h"
 #include "wire/packet/mad.h"
 
 #define HOLD_BACKLOG_BYTES    (4 * MIB)
@@ -86,6 +87,10 @@ struct frame *relay_new_frame(const struct host *source, const struct packet *pa
 	const struct host *destination = host_by_gid(run, &packet->path.destination);
 	struct frame *frame = frame_new(&run->fabric.frames, bytes, (uint32_t)size);
 
+	if (!destination) {
+		destination = gateway_towards(source, &packet->path.destination);
+		frame->leaves = destination != NULL;
+	}
 	frame->source = source->index;
 	frame->destination = destination ? destination->index : NO_HOST;
 	frame_describe(frame, packet);
@@ -188,12 +193,16 @@ static void on_arrived(struct fabric *fabric, uint32_t host_index, const struct 
 {
 	struct run *run = container_of(fabric, struct run, fabric);
 	struct host *host = &run->hosts[host_index];
-	struct host_qp *qp = map_get(&host->qps, frame->dest_qpn);
+	struct host_qp *qp = frame->leaves ? NULL : map_get(&host->qps, frame->dest_qpn);
 	struct counters *counters = qp ? &qp->report.counters : host->counters;
 
-	counters->rx_packets++;
-	counters->rx_bytes += frame->size;
-	if (frame->destination == NO_HOST) {
+	counters->rx_packets += !frame->plain;
+	counters->rx_bytes += frame->plain ? 0 : frame->size;
+	if (frame->leaves) {
+		gateway_send(run, frame);
+	} else if (host->guest) {
+		guest_deliver(host->guest, frame);
+	} else if (frame->destination == NO_HOST) {
 		deliver_to_members(run, host, frame);
 	} else if (frame->dest_qpn == CM_QPN) {
 		cm_frame_arrived(host, frame);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "simulator/host/cm/service.h"
+#include "simulator/host/outside/outside.h"
 
 typedef int handler(struct process *process, const struct control_message *request,
 		    struct control_packet *reply);
@@ -73,6 +74,8 @@ static int connect_qp(struct process *process, const struct control_message *req
 
 	const struct host_qp *peer = host_qp_peer(qp);
 
+	qp->peer_is_outside = is_outside(process->host, &request->route.gid);
+	reply->message.route.max_unacked = qp->peer_is_outside ? OUTSIDE_WINDOW_PACKETS : 0;
 	qp->report.direct =
 		process->run->direct && peer && process_link_directly(process, peer->process);
 	reply->message.route.process = qp->report.direct ? peer->process->id : FABRIC_PROCESS;

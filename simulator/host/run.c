@@ -4,6 +4,7 @@
 
 #include "simulator/host/cm/service.h"
 #include "simulator/host/folder.h"
+#include "simulator/host/outside/outside.h"
 #include "simulator/must.h"
 
 /* A slip that users should hear of, since it stretches what their programs measured. */
@@ -59,6 +60,8 @@ static bool start_watchers(struct run *run)
 
 static void run_free(struct run *run)
 {
+	gateway_free(run);
+	guests_free(run);
 	cm_service_free(run);
 	hosts_free(run);
 	fabric_free(&run->fabric);
@@ -85,7 +88,8 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	cm_service_start(run);
 
 	if (outputs_open(&run->outputs, &run->options.outputs, &run->fabric) &&
-	    folder_populate(options->folder, options->topology) && start_watchers(run))
+	    folder_populate(options->folder, options->topology) && gateway_start(run) &&
+	    guests_start(run) && start_watchers(run))
 		return run;
 	outputs_close(&run->outputs, &run->fabric, NULL);
 	run_free(run);

@@ -297,6 +297,16 @@ static json_t *deadlocks(const struct fabric *fabric)
 	return array;
 }
 
+static json_t *wire(const struct wire_counters *counters)
+{
+	json_t *object = json_object();
+
+#define PUT(name) put_count(object, #name, counters->name);
+	FOR_EACH_WIRE_COUNTER(PUT)
+#undef PUT
+	return object;
+}
+
 static json_t *faults(const struct fabric *fabric)
 {
 	json_t *array = json_array();
@@ -325,6 +335,8 @@ json_t *statistics_build(const struct statistics *statistics, const struct fabri
 	put(root, "completion_times", completion_times(fabric));
 	put(root, "deadlocks", deadlocks(fabric));
 	put(root, "faults", faults(fabric));
+	if (fabric->topology->wire.allowed_count)
+		put(root, "wire", wire(&statistics->wire));
 	put(root, "links", links(fabric));
 	put(root, "ports", ports(fabric));
 	put(root, "queue_pairs", queue_pairs(statistics, fabric));

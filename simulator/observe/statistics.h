@@ -25,7 +25,18 @@ struct qp_report {
 	struct counters counters;
 };
 
+/* Datagrams on the socket of wire mode. */
+#define FOR_EACH_WIRE_COUNTER(X)                                                                   \
+	X(sent) X(send_errors) X(received) X(not_allowed) X(malformed) X(bad_icrc) X(socket_drops)
+
+struct wire_counters {
+#define DECLARE(name) uint64_t name;
+	FOR_EACH_WIRE_COUNTER(DECLARE)
+#undef DECLARE
+};
+
 struct statistics {
+	struct wire_counters wire;
 	const struct counters *hosts;
 	struct qp_report *qps;
 	uint64_t qp_count; /* all that were created */

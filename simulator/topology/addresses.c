@@ -63,6 +63,11 @@ static bool check_nic(struct builder *builder, struct topology_node *nic, struct
 		return builder_fail(builder, chosen->lines[nic->device + 1],
 				    "host '%s' has more addresses (%u) than links (%u)", nic->name,
 				    chosen->count, nic->device + 1);
+	if (nic->settings.guest && !chosen->count)
+		return builder_fail(builder, builder->link_lines[nic->link],
+				    "guest '%s' needs an 'address', since its kernel keeps "
+				    "127.0.0.0/8 to itself",
+				    nic->name);
 	must(map_put(owners, nic->ipv4.s_addr, nic));
 	return true;
 }

@@ -317,6 +317,7 @@ static const struct section device_section = { "'device'", "{mtu: 1024, odp: fal
 
 static const struct key host_keys[] = {
 	{ "address", FIELD(host_settings, addresses), .read = read_addresses },
+	{ "guest", KEY_FLAG, FIELD(host_settings, guest) },
 	{ "congestion_control", FIELD(host_settings, congestion_control),
 	  .read = read_congestion_control },
 	{ "dcqcn", FIELD(host_settings, dcqcn), .section = &dcqcn_section, .read = read_dcqcn },

@@ -105,6 +105,7 @@ struct chosen_addresses {
 
 struct host_settings {
 	struct chosen_addresses addresses;
+	bool guest; /* its first NIC is a virtual machine's */
 
 	enum congestion_control congestion_control; /* dcqcn needs a link with a rate */
 	struct dcqcn_settings dcqcn;

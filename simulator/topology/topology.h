@@ -55,10 +55,30 @@ struct static_route {
 	uint32_t link;
 };
 
+/* An IPv4 one is mapped into IPv6, and so has 96 bits more. */
+struct prefix {
+	struct in6_addr address;
+	unsigned int bits;
+};
+
+enum {
+	MAX_ALLOWED_PREFIXES = 64
+};
+
+/* Wire mode, which only the command line can turn on. */
+struct wire_options {
+	struct in6_addr address;
+	uint32_t inside;  /* the host that has it */
+	uint32_t outside; /* the host whose NIC also stands for all that is allowed */
+	struct prefix allowed[MAX_ALLOWED_PREFIXES];
+	size_t allowed_count; /* 0 if it is off */
+};
+
 struct topology {
 	uint64_t seed;
 	uint64_t slowdown; /* at least 1. Rates and times in the model are not yet scaled by it */
 	struct cm_settings cm;
+	struct wire_options wire;
 
 	/* Each host's first NIC, in the file's order; then the further NICs; then the switches. */
 	struct topology_node *nodes;

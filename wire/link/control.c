@@ -46,13 +46,15 @@ void control_close_fds(struct control_packet *packet)
 }
 
 /* The address goes through /proc, because a folder's path may be too long for sun_path. */
-static int open_socket(const char *folder, int flags, int (*attach)(int, const void *, socklen_t))
+static int open_socket(const char *folder, const char *file, int type,
+		       int (*attach)(int, const void *, socklen_t))
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int folder_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	int fd = folder_fd < 0 ? -1 : raw_socket(AF_UNIX, SOCK_SEQPACKET | flags);
+	int fd = folder_fd < 0 ? -1 : raw_socket(AF_UNIX, type);
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/control", folder_fd);
+	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s", folder_fd,
+		 file);
 	while (fd >= 0 && attach(fd, &address, sizeof(address)) != 0) {
 		if (errno != EINTR) {
 			raw_close(fd);
@@ -63,9 +65,9 @@ static int open_socket(const char *folder, int flags, int (*attach)(int, const v
 	return fd;
 }
 
-int control_listen(const char *folder)
+int folder_listen(const char *folder, const char *file, int type)
 {
-	int fd = open_socket(folder, SOCK_NONBLOCK, raw_bind);
+	int fd = open_socket(folder, file, type | SOCK_NONBLOCK, raw_bind);
 
 	if (fd >= 0 && listen(fd, SOMAXCONN) != 0) {
 		raw_close(fd);
@@ -74,9 +76,14 @@ int control_listen(const char *folder)
 	return fd;
 }
 
+int control_listen(const char *folder)
+{
+	return folder_listen(folder, "control", SOCK_SEQPACKET);
+}
+
 int control_connect(const char *folder)
 {
-	return open_socket(folder, 0, raw_connect);
+	return open_socket(folder, "control", SOCK_SEQPACKET, raw_connect);
 }
 
 int control_send(int fd, const struct control_packet *packet, int flags)

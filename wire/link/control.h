@@ -90,6 +90,7 @@ struct control_message {
 			uint32_t qpn;
 			uint32_t dest_qpn;
 			uint32_t process;
+			uint32_t max_unacked; /* see qp_attributes */
 			struct in6_addr gid;
 			uint8_t mac[MAC_BYTES];
 		} route;
@@ -137,6 +138,7 @@ void control_close_fds(struct control_packet *packet);
 /* Each gives a descriptor, or -1 and errno. */
 int control_listen(const char *folder);
 int control_connect(const char *folder);
+int folder_listen(const char *folder, const char *file, int type); /* any Unix socket there */
 
 /* Each returns 0 or an errno: EAGAIN only with MSG_DONTWAIT, and EPIPE if the other has gone. */
 int control_send(int fd, const struct control_packet *packet, int flags);

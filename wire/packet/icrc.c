@@ -51,3 +51,41 @@ bool icrc_check(const uint8_t *frame, size_t size)
 
 	return memcmp(frame + size - ICRC_BYTES, &icrc, ICRC_BYTES) == 0;
 }
+
+/* Polynomials modulo CRC-32's, with x^0 in the highest bit as the CRC has them. */
+#define POLYNOMIAL   UINT32_C(0xedb88320)
+#define ONE	     UINT32_C(0x80000000)
+#define INVERSE_OF_X (POLYNOMIAL << 1 | 1)
+
+static uint32_t multiply(uint32_t a, uint32_t b)
+{
+	uint32_t product = 0;
+
+	for (; a; a <<= 1) {
+		product ^= a & ONE ? b : 0;
+		b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
+	}
+	return product;
+}
+
+/*
+ * A CRC is linear: a change to four bytes changes it by those bytes times x^n, where n counts the
+ * bits from them to the end. Dividing by that gives the change, here to the ID and the flags behind
+ * it.
+ */
+bool icrc_recover_ipv4_id(const uint8_t *frame, size_t size, uint16_t *id)
+{
+	const size_t id_offset = ETHERNET_BYTES + 4;
+	uint32_t power = INVERSE_OF_X;
+	uint32_t change;
+
+	memcpy(&change, frame + size - ICRC_BYTES, ICRC_BYTES);
+	change = le32toh(change ^ compute(frame, size));
+	for (size_t bits = 8 * (size - ICRC_BYTES - id_offset); bits; bits /= 2) {
+		if (bits % 2)
+			change = multiply(change, power);
+		power = multiply(power, power);
+	}
+	*id = __builtin_bswap16((uint16_t)change);
+	return change >> 16 == 0;
+}

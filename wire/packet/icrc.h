@@ -9,3 +9,9 @@
 /* `frame` is well formed, and `size` ends with the place of the ICRC. */
 void icrc_store(uint8_t *frame, size_t size);
 bool icrc_check(const uint8_t *frame, size_t size);
+
+/*
+ * For an IPv4 frame with ID 0 in the place of one that could not be seen: finds the ID that makes
+ * its ICRC right, if there is one. That uses up 16 of the check's 32 bits.
+ */
+bool icrc_recover_ipv4_id(const uint8_t *frame, size_t size, uint16_t *id);

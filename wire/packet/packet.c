@@ -45,6 +45,25 @@ static uint16_t udp_bytes(const struct packet *packet)
 			  packet->payload_bytes + pad_bytes(packet) + ICRC_BYTES);
 }
 
+size_t packet_transport_offset(const struct path *path)
+{
+	return ETHERNET_BYTES + (gid_is_ipv4(&path->destination) ? IPV4_BYTES : IPV6_BYTES) +
+	       UDP_BYTES;
+}
+
+/* Only IPv4 can be short enough to need any. */
+size_t packet_unpadded_bytes(const uint8_t *frame, size_t size)
+{
+	const uint8_t *length = frame + ETHERNET_BYTES + offsetof(struct iphdr, tot_len);
+
+	if (size != ETH_ZLEN || frame[ETHERNET_BYTES] != IPV4_VERSION_AND_LENGTH)
+		return size;
+
+	size_t claimed = ETHERNET_BYTES + (size_t)get16(&length);
+
+	return MIN(size, claimed);
+}
+
 size_t packet_payload_offset(const struct packet *packet)
 {
 	return ETHERNET_BYTES + ip_header_bytes(packet) + UDP_BYTES + BTH_BYTES +
@@ -206,12 +225,11 @@ bool packet_decode(struct packet *packet, const uint8_t *frame, size_t size)
 /* Encoding. */
 
 /* The sum comes from the fields, since reading back what was just stored would stall. */
-static void encode_ipv4(const struct packet *packet, uint8_t **at)
+static void encode_ipv4(const struct path *path, uint16_t udp_length, uint8_t **at)
 {
-	const struct path *path = &packet->path;
 	uint32_t words[IPV4_BYTES / 4] = {
 		(uint32_t)IPV4_VERSION_AND_LENGTH << 24 | (uint32_t)path->traffic_class << 16 |
-			(uint32_t)(IPV4_BYTES + udp_bytes(packet)),
+			(uint32_t)(IPV4_BYTES + udp_length),
 		(uint32_t)path->ipv4_id << 16 | IP_DF,
 		(uint32_t)path->hop_limit << 24 | IPPROTO_UDP << 16,
 		ntohl(path->source.s6_addr32[3]),
@@ -226,39 +244,41 @@ static void encode_ipv4(const struct packet *packet, uint8_t **at)
 	put32(at, words[4]);
 }
 
-static void encode_ipv6(const struct packet *packet, uint8_t **at)
+static void encode_ipv6(const struct path *path, uint16_t udp_length, uint8_t **at)
 {
-	const struct path *path = &packet->path;
-
 	put32(at, 6U << 28 | (uint32_t)path->traffic_class << 20 |
 			  (path->flow_label & FLOW_LABEL_MASK));
-	put16(at, udp_bytes(packet));
+	put16(at, udp_length);
 	put8(at, IPPROTO_UDP);
 	put8(at, path->hop_limit);
 	put_bytes(at, &path->source, sizeof(path->source));
 	put_bytes(at, &path->destination, sizeof(path->destination));
 }
 
-static void encode_ethernet_and_ip(const struct packet *packet, uint8_t **at)
+static void encode_path(const struct path *path, uint16_t udp_length, uint8_t **at)
 {
-	put_bytes(at, packet->path.destination_mac, MAC_BYTES);
-	put_bytes(at, packet->path.source_mac, MAC_BYTES);
-	if (gid_is_ipv4(&packet->path.destination)) {
+	put_bytes(at, path->destination_mac, MAC_BYTES);
+	put_bytes(at, path->source_mac, MAC_BYTES);
+	if (gid_is_ipv4(&path->destination)) {
 		put16(at, ETHERTYPE_IP);
-		encode_ipv4(packet, at);
+		encode_ipv4(path, udp_length, at);
 	} else {
 		put16(at, ETHERTYPE_IPV6);
-		encode_ipv6(packet, at);
+		encode_ipv6(path, udp_length, at);
 	}
+	put16(at, path->source_port);
+	put16(at, ROCE_UDP_PORT);
+	put16(at, udp_length);
+	put16(at, 0);
 }
 
-static void encode_udp_and_bth(const struct packet *packet, uint8_t **at)
+void packet_encode_path(const struct path *path, size_t size, uint8_t *frame)
 {
-	put16(at, packet->path.source_port);
-	put16(at, ROCE_UDP_PORT);
-	put16(at, udp_bytes(packet));
-	put16(at, 0);
+	encode_path(path, (uint16_t)(UDP_BYTES + size), &frame);
+}
 
+static void encode_bth(const struct packet *packet, uint8_t **at)
+{
 	put8(at, packet->opcode);
 	put8(at, (uint8_t)(packet->solicited << 7 | packet->migration_request << 6 |
 			   (int)pad_bytes(packet) << 4));
@@ -306,8 +326,8 @@ size_t packet_encode(const struct packet *packet, uint8_t *frame)
 	size_t size = packet_frame_bytes(packet);
 	uint8_t *at = frame;
 
-	encode_ethernet_and_ip(packet, &at);
-	encode_udp_and_bth(packet, &at);
+	encode_path(&packet->path, udp_bytes(packet), &at);
+	encode_bth(packet, &at);
 	encode_extensions(packet, &at);
 	/* The pad is under four bytes, and what this writes past it becomes the ICRC. */
 	memset(at + packet->payload_bytes, 0, 4);
@@ -335,7 +355,7 @@ void packet_encode_grh(const struct packet *packet, uint8_t grh[GRH_BYTES])
 
 	memset(grh, 0, GRH_BYTES);
 	if (gid_is_ipv4(&packet->path.destination))
-		encode_ipv4(packet, &at);
+		encode_ipv4(&packet->path, udp_bytes(packet), &at);
 	else
-		encode_ipv6(packet, &at);
+		encode_ipv6(&packet->path, udp_bytes(packet), &at);
 }

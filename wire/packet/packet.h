@@ -120,6 +120,14 @@ size_t packet_payload_offset(const struct packet *packet);
 size_t packet_encode(const struct packet *packet, uint8_t *frame);
 size_t packet_frame_bytes(const struct packet *packet);
 
+/* Where the BTH begins; and the headers before it, for `size` bytes from there to the frame's end.
+ */
+size_t packet_transport_offset(const struct path *path);
+void packet_encode_path(const struct path *path, size_t size, uint8_t *frame);
+
+/* A frame's size without the padding that Ethernet gives to short ones. */
+size_t packet_unpadded_bytes(const uint8_t *frame, size_t size);
+
 /* Changes a well-formed frame as a router would. The ICRC does not cover these bits. */
 void packet_set_ecn(uint8_t *frame, enum ecn ecn);
 

@@ -43,8 +43,9 @@ struct qp_attributes {
 	uint32_t mtu;
 	uint32_t sq_psn;
 	uint32_t rq_psn;
-	unsigned int access; /* enum ibv_access_flags */
-	uint8_t timeout;     /* 4.096 us x 2^timeout; 0 is none */
+	uint32_t max_unacked; /* packets, for a path with no flow control; 0 is no limit */
+	unsigned int access;  /* enum ibv_access_flags */
+	uint8_t timeout;      /* 4.096 us x 2^timeout; 0 is none */
 	uint8_t retry_count;
 	uint8_t rnr_retry; /* 7 is unlimited */
 	uint8_t min_rnr_timer;

@@ -63,6 +63,10 @@ bool requester_has_work(const struct qp *qp)
 		return false;
 	if (request->flags & IBV_SEND_FENCE && requester->questions)
 		return false;
+	if (qp->attributes.max_unacked &&
+	    requester->awaited_sequence > requester->unacked_sequence &&
+	    requester->next_sequence - requester->unacked_sequence >= qp->attributes.max_unacked)
+		return false;
 	/* As on mlx5, a limit of 0 means 1. */
 	if (kind_of(qp, request)->needs_response &&
 	    requester->questions >= MAX(qp->attributes.max_rd_atomic, 1))

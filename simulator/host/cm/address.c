@@ -8,6 +8,7 @@
 
 #include "simulator/host/cm/internal.h"
 #include "simulator/host/folder.h"
+#include "simulator/host/outside/outside.h"
 #include "simulator/must.h"
 
 enum {
@@ -90,7 +91,9 @@ static struct host *nic_at(struct host *host, const struct in6_addr *ip)
 
 	if (!nic)
 		nic = nic_by_loopback(host->run, ip);
-	return nic || !(is_wildcard(ip) || is_of_machine(ip)) ? nic : host;
+	if (nic || gateway_towards(host, ip))
+		return nic;
+	return is_wildcard(ip) || is_of_machine(ip) ? host : NULL;
 }
 
 static struct in6_addr gid_like(const struct host *nic, const struct in6_addr *model)
@@ -156,7 +159,8 @@ static int choose_port(struct id *id)
 static int bind_to(struct id *id, const struct address *address)
 {
 	/* As in the kernel, loopback chooses no device: programs bind it to ask for any. */
-	bool wildcard = is_wildcard(&address->ip) || is_loopback(&address->ip);
+	bool wildcard = is_wildcard(&address->ip) ||
+			(is_loopback(&address->ip) && !host_by_gid(id->run, &address->ip));
 
 	if (id->state != ID_IDLE)
 		return EINVAL;
@@ -304,7 +308,8 @@ int serve_resolve_address(const struct call *call)
 
 	const struct host *target = nic_at(id->host, &destination.ip);
 
-	if (!target && !gid_is_multicast(&destination.ip)) {
+	if (!target && !gid_is_multicast(&destination.ip) &&
+	    !gateway_towards(id->host, &destination.ip)) {
 		event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
 		return 0;
 	}
