@@ -66,17 +66,15 @@ static inline bool schedule_acts(const struct schedule *schedule, struct schedul
 }
 
 /* The verbs that a fault can name, as libibverbs does without "ibv_". Each covers its _ex form. */
-#define FOR_EACH_VERB(X)                                                                           \
-	X(open_device)                                                                             \
-	X(query_device)                                                                            \
-	X(query_port)                                                                              \
-	X(alloc_pd)                                                                                \
-	X(dealloc_pd)                                                                              \
-	X(reg_mr) X(rereg_mr) X(dereg_mr) X(alloc_mw) X(alloc_dm) X(create_ah) X(destroy_ah)       \
-		X(create_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq) X(poll_cq)          \
-			X(req_notify_cq) X(create_srq) X(modify_srq) X(destroy_srq)                \
-				X(post_srq_recv) X(create_qp) X(modify_qp) X(query_qp)             \
-					X(destroy_qp) X(attach_mcast) X(post_send) X(post_recv)
+/* clang-format off */
+#define FOR_EACH_VERB(X) \
+	X(open_device) X(query_device) X(query_port) X(alloc_pd) X(dealloc_pd) X(reg_mr) \
+	X(rereg_mr) X(dereg_mr) X(alloc_mw) X(alloc_dm) X(create_ah) X(destroy_ah) \
+	X(create_comp_channel) X(create_cq) X(resize_cq) X(destroy_cq) X(poll_cq) \
+	X(req_notify_cq) X(create_srq) X(modify_srq) X(destroy_srq) X(post_srq_recv) \
+	X(create_qp) X(modify_qp) X(query_qp) X(destroy_qp) X(attach_mcast) X(post_send) \
+	X(post_recv)
+/* clang-format on */
 
 enum verb {
 #define NAME(verb) VERB_##verb,
