@@ -57,14 +57,21 @@ static void simulate(struct fabric *fabric)
 		fputs("\r\033[K", stderr);
 }
 
+/* A deadlock that was reported may since have been cleared. */
+static bool holds_frames(const struct fabric *fabric)
+{
+	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++)
+		if (fabric->ports[i].queued_bytes)
+			return true;
+	return false;
+}
+
 static void explain_stall(const struct fabric *fabric)
 {
-	const char *why = fabric->deadlock_count
-				  ? "the fabric is deadlocked, and no watchdog clears it"
-				  : "frames were lost, and no ACK timer will resend them";
-
-	warnx("stopped after %s, since no flow can make progress: %s",
-	      format_time(fabric->now_ps).text, why);
+	warnx("no flow can make progress, and no frame has moved since %s: %s",
+	      format_time(fabric->moved_ps).text,
+	      holds_frames(fabric) ? "the fabric is deadlocked, and no watchdog clears it"
+				   : "frames were lost, and no ACK timer will resend them");
 }
 
 static int run_flows(struct fabric *fabric, const struct arguments *arguments)

@@ -44,7 +44,7 @@ static bool is_lossless(const struct node *node, unsigned int priority)
 	return node->pfc.priorities & PRIORITY_BIT(priority);
 }
 
-static bool admit_to_headroom(struct port *in, unsigned int class, uint32_t size)
+OUT_OF_LINE static bool admit_to_headroom(struct port *in, unsigned int class, uint32_t size)
 {
 	struct lane *lane = &in->lanes[class];
 	uint8_t priorities = paused_by(in->node, class);
@@ -65,7 +65,6 @@ bool buffer_admit(struct port *in, struct frame *frame)
 	struct node *node = in->node;
 	bool fits = node->buffered_bytes + frame->size <= node->buffer_bytes;
 
-	frame->port = in;
 	if (is_lossless(node, frame->priority)) {
 		unsigned int class = buffer_class(node, frame->priority);
 		struct lane *lane = &in->lanes[class];
@@ -92,14 +91,29 @@ bool buffer_would_stay_congested(const struct port *in, unsigned int priority, u
 			threshold_bytes(node, MIN(buffered_bytes, node->buffered_bytes)));
 }
 
-static void resume_if_clear(struct port *in, unsigned int class)
+static bool stays_congested(const struct port *in, unsigned int priority)
 {
-	const struct lane *lane = &in->lanes[class];
+	const struct lane *lane = &in->lanes[buffer_class(in->node, priority)];
+
+	return buffer_would_stay_congested(in, priority, lane->shared_bytes + lane->headroom_bytes,
+					   in->node->buffered_bytes);
+}
+
+uint8_t buffer_still_congested(const struct port *in)
+{
+	uint8_t priorities = 0;
+
+	for_each_priority(priority, in->congested)
+		if (stays_congested(in, priority))
+			priorities |= PRIORITY_BIT(priority);
+	return priorities;
+}
+
+OUT_OF_LINE static void resume_if_clear(struct port *in, unsigned int class)
+{
 	uint8_t priorities = paused_by(in->node, class);
 
-	if (!(in->congested & priorities) ||
-	    buffer_would_stay_congested(in, class, lane->shared_bytes + lane->headroom_bytes,
-					in->node->buffered_bytes))
+	if (!(in->congested & priorities) || stays_congested(in, class))
 		return;
 	in->congested &= (uint8_t)~priorities;
 	pause_announce(in, priorities);

@@ -45,14 +45,23 @@ static bool turns_round(struct port *from, struct frame *frame)
 	return whole;
 }
 
+/* In a large network, little that an arrival reads is still in the cache. */
+static void prefetch_arrival(const struct frame *frame)
+{
+	__builtin_prefetch(&frame->port->node);
+	__builtin_prefetch(&frame->port->lanes[frame->priority]);
+}
+
 static void on_arrival(struct timer *timer)
 {
 	struct frame *frame = container_of(timer, struct frame, arrival);
-	struct port *from = frame->port;
-	struct port *in = from->far;
-	struct fabric *fabric = from->fabric;
-	bool cut = frame->link_life != from->link_life;
+	struct port *in = frame->port;
+	struct port *from = in->far;
+	struct fabric *fabric = in->fabric;
+	bool cut = frame->link_life != in->link_life;
 
+	if (timer->follower && timer->follower->fire == on_arrival)
+		prefetch_arrival(container_of(timer->follower, struct frame, arrival));
 	if (frame->is_pause) {
 		if (!cut)
 			pause_receive(in, frame);
@@ -75,12 +84,13 @@ static void on_arrival(struct timer *timer)
 }
 
 /* Neither jitter nor a shorter delay reorders, since go-back-N would take that for loss. */
-static void launch(struct port *port, struct frame *frame, uint64_t delay_ps, uint64_t reorder_ps)
+static inline void launch(struct port *port, struct frame *frame, uint64_t delay_ps,
+			  uint64_t reorder_ps)
 {
 	struct fabric *fabric = port->fabric;
 
 	port->last_arrival_ps = MAX(port->last_arrival_ps, fabric->now_ps + delay_ps);
-	frame->port = port;
+	frame->port = port->far;
 	frame->link_life = port->link_life;
 	frame->arrival.fire = on_arrival;
 	fabric->under_way += !frame->is_pause;
@@ -164,7 +174,8 @@ static struct frame *duplicate(struct port *port, const struct frame *frame)
 	return copy;
 }
 
-static void carry_impaired(struct port *port, struct frame *frame, uint64_t serialisation_ps)
+OUT_OF_LINE static void carry_impaired(struct port *port, struct frame *frame,
+				       uint64_t serialisation_ps)
 {
 	struct fate fate = { 0 };
 	enum drop_reason reason = impair(port, frame, &fate);

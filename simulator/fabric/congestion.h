@@ -8,10 +8,12 @@
 
 struct congestion_algorithm {
 	size_t state_bytes; /* which start zeroed */
-	void (*start)(void *state, const struct host_settings *settings, uint64_t line_bps);
-	void (*notified)(void *state, uint64_t now_ps);
+	void (*start)(void *state, const struct host_settings *settings);
 
-	/* A frame is leaving. Returns the rate at which the next may follow it. */
+	/* A CNP has come. An event may have changed the rate of the line since the last. */
+	void (*notified)(void *state, uint64_t now_ps, uint64_t line_bps);
+
+	/* A frame is leaving. Returns the rate at which the next may follow it, or 0 for any. */
 	uint64_t (*sent)(void *state, uint64_t now_ps, uint32_t bytes);
 };
 

@@ -23,12 +23,10 @@ struct reaction_point {
 	uint64_t bytes;
 };
 
-static void start(void *state, const struct host_settings *settings, uint64_t line_bps)
+static void start(void *state, const struct host_settings *settings)
 {
 	*(struct reaction_point *)state = (struct reaction_point){
 		.settings = &settings->dcqcn,
-		.line_bps = (double)line_bps,
-		.rate_bps = (double)line_bps,
 		.alpha = 1,
 		.notified_ps = NEVER,
 	};
@@ -46,10 +44,7 @@ static void increase(struct reaction_point *point)
 		point->target_bps += (double)settings->additive_increase_bps;
 	point->target_bps = fmin(point->target_bps, point->line_bps);
 	point->rate_bps = (point->rate_bps + point->target_bps) / 2;
-	if (point->line_bps - point->rate_bps < 1) {
-		point->rate_bps = point->line_bps;
-		point->limited = false;
-	}
+	point->limited = point->line_bps - point->rate_bps >= 1;
 }
 
 static void run_rate_timer(struct reaction_point *point, uint64_t now_ps)
@@ -61,7 +56,7 @@ static void run_rate_timer(struct reaction_point *point, uint64_t now_ps)
 	}
 }
 
-static void notified(void *state, uint64_t now_ps)
+static void notified(void *state, uint64_t now_ps, uint64_t line_bps)
 {
 	struct reaction_point *point = state;
 	const struct dcqcn_settings *settings = point->settings;
@@ -72,6 +67,8 @@ static void notified(void *state, uint64_t now_ps)
 		run_rate_timer(point, now_ps);
 		point->alpha *= pow(1 - settings->g, (double)quiet_periods);
 	}
+	point->line_bps = (double)line_bps;
+	point->rate_bps = point->limited ? fmin(point->rate_bps, point->line_bps) : point->line_bps;
 	point->target_bps = point->rate_bps;
 	point->rate_bps = fmax(point->rate_bps * (1 - point->alpha / 2),
 			       fmin((double)settings->min_rate_bps, point->line_bps));
@@ -92,7 +89,7 @@ static uint64_t sent(void *state, uint64_t now_ps, uint32_t bytes)
 		point->byte_steps++;
 		increase(point);
 	}
-	return (uint64_t)point->rate_bps;
+	return point->limited ? (uint64_t)point->rate_bps : 0;
 }
 
 const struct congestion_algorithm dcqcn = { sizeof(struct reaction_point), start, notified, sent };

@@ -63,8 +63,7 @@ static bool free_some(struct search *search)
 		struct port *port = &search->fabric->ports[i];
 		const struct node *far = port->far->node;
 
-		for_each_priority(priority, search->suspects[i].stuck)
-		{
+		for_each_priority(priority, search->suspects[i].stuck) {
 			if (buffer_would_stay_congested(
 				    port->far, priority,
 				    suspect_of(search, port->far)

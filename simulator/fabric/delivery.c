@@ -87,7 +87,7 @@ static void answer_mark(struct fabric *fabric, const struct node *nic, const str
 static void take_cnp(struct fabric *fabric, const struct node *nic, const struct frame *cnp)
 {
 	struct nic_queue *queue = find_queue(fabric, nic, cnp);
-	struct counters *counters = queue ? queue->counters : nic_host_counters(fabric, nic);
+	struct counters *counters = queue ? queue->counters : nic->counters;
 
 	counters->rx_packets++;
 	counters->rx_bytes += cnp->size;
@@ -130,7 +130,7 @@ static void drain_next(struct node *nic)
 		return;
 	fabric->under_way++;
 	timers_start(&fabric->timers, &nic->drain, fabric->now_ps,
-		     time_for_bytes(frame->size, nic->model->settings.drain_bps));
+		     time_for_bytes(frame->size, nic->drain_bps));
 }
 
 static void on_drained(struct timer *timer)
@@ -150,7 +150,7 @@ void delivery_receive(struct port *in, struct frame *frame)
 {
 	struct node *nic = in->node;
 
-	if (!nic->model->settings.drain_bps || nic->down) {
+	if (!nic->drain_bps || nic->down) {
 		delivery_to_host(nic, frame);
 	} else if (buffer_admit(in, frame)) {
 		list_append(&nic->undrained, &frame->node);

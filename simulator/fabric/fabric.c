@@ -37,6 +37,10 @@ static void init_node(struct fabric *fabric, uint32_t index)
 	node->pfc = node->is_nic ? model->settings.pfc : model->switching.pfc;
 	node->buffer_bytes =
 		node->is_nic ? model->settings.buffer_bytes : model->switching.buffer_bytes;
+	if (node->is_nic) {
+		node->counters = &fabric->hosts[model->host];
+		node->drain_bps = model->settings.drain_bps;
+	}
 	node->salt = hash_mix(hash_mix(1, fabric->topology->seed), index) | 1;
 	list_init(&node->undrained);
 	for (size_t i = 0; i < PRIORITIES; i++)
@@ -79,7 +83,7 @@ void fabric_init(struct fabric *fabric, const struct topology *topology,
 		.ops = ops,
 		.topology = topology,
 		.nodes = must_calloc(topology->node_count, sizeof(struct node)),
-		.ports = must_calloc(port_count, sizeof(struct port)),
+		.ports = must_calloc_aligned(port_count, sizeof(struct port)),
 		.hosts = must_calloc(topology->host_count, sizeof(struct counters)),
 		.faults = must_calloc(topology->fault_count, sizeof(struct schedule_state)),
 		.patience_ps = MIN_PATIENCE_PS,
@@ -93,6 +97,7 @@ void fabric_init(struct fabric *fabric, const struct topology *topology,
 		init_port(fabric, i);
 	for (uint32_t i = 0; i < topology->route_count; i++)
 		add_static_route(fabric, &topology->routes[i]);
+	routes_init(fabric);
 	flows_init(fabric);
 }
 
@@ -100,7 +105,7 @@ void fabric_free(struct fabric *fabric)
 {
 	flows_free(fabric);
 	script_stop(fabric);
-	routes_forget(fabric);
+	routes_free(fabric);
 	for (uint32_t i = 0; i < fabric->topology->node_count; i++) {
 		free(fabric->nodes[i].ports);
 		map_free(&fabric->nodes[i].static_routes);
@@ -133,7 +138,7 @@ void fabric_start(struct fabric *fabric)
 	flows_start(fabric);
 }
 
-static bool run_event(struct fabric *fabric, uint64_t until_ps)
+static inline bool run_event(struct fabric *fabric, uint64_t until_ps)
 {
 	struct timer *timer = timers_take_due(&fabric->timers, until_ps);
 
@@ -151,14 +156,26 @@ void fabric_advance(struct fabric *fabric, uint64_t until_ps)
 	fabric->now_ps = MAX(fabric->now_ps, until_ps);
 }
 
-/* Pauses renew themselves for ever. Whatever else could free a frame has had its time. */
-static bool is_stuck(const struct fabric *fabric)
+/* On a slow or long link, a port may wait for longer than any patience and still go on. */
+static bool some_port_will_send(struct fabric *fabric)
 {
-	return !fabric->under_way && fabric->frames.live &&
-	       fabric->now_ps - fabric->moved_ps > fabric->patience_ps;
+	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++) {
+		if (pause_will_send(&fabric->ports[i])) {
+			fabric->moved_ps = fabric->now_ps;
+			return true;
+		}
+	}
+	return false;
 }
 
-static bool step(struct fabric *fabric)
+/* Pauses renew themselves for ever. Whatever else could free a frame has had its time. */
+static inline bool is_stuck(struct fabric *fabric)
+{
+	return !fabric->under_way && fabric->now_ps - fabric->moved_ps > fabric->patience_ps &&
+	       !some_port_will_send(fabric);
+}
+
+static inline bool step(struct fabric *fabric)
 {
 	return !is_stuck(fabric) && run_event(fabric, NEVER);
 }

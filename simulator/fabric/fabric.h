@@ -19,6 +19,7 @@
 #pragma once
 
 #include "simulator/fabric/frame.h"
+#include "simulator/must.h"
 #include "simulator/topology/topology.h"
 #include "wire/base/map.h"
 
@@ -44,10 +45,7 @@ extern const char *const drop_reason_names[DROP_REASON_COUNT];
 extern const char *const drop_reason_texts[DROP_REASON_COUNT];
 
 struct port_counters {
-	uint64_t frames; /* but for pause frames */
-	uint64_t bytes;
 	uint64_t drops; /* on the way into this port, or on its cable */
-	uint64_t max_queue_bytes;
 	uint64_t ecn_marks;
 	uint64_t pause_frames; /* that it sent, resumes included */
 	uint64_t paused_ps;    /* with any priority; see port_paused_ps */
@@ -55,11 +53,14 @@ struct port_counters {
 	uint64_t duplicated;
 	uint64_t corrupted;
 	uint64_t reordered;
+	uint64_t max_queue_bytes;
+	uint64_t frames; /* but for pause frames */
+	uint64_t bytes;
 };
 
 /* One priority of a port. */
 struct lane {
-	struct list frames; /* of a NIC, just the ACKs, NAKs and CNPs */
+	_Alignas(CACHE_LINE_BYTES) struct list frames; /* of a NIC, just the ACKs, NAKs and CNPs */
 	uint64_t queued_bytes;
 
 	/* What came in by this port, and is still in the node's buffer. */
@@ -69,8 +70,12 @@ struct lane {
 	uint64_t finish_tag; /* in the port's fair queueing */
 };
 
-/* One end of a link: a transmitter, and the direction of the cable that it drives. */
+/*
+ * One end of a link: a transmitter, and the direction of the cable that it drives. A hop reads four
+ * cache lines of it: the timer, the state, one lane, and where the counters meet the impairments.
+ */
 struct port {
+	struct timer idle; /* set for `free_ps`, but only if there is more to send */
 	struct fabric *fabric;
 	struct node *node;
 	struct port *far;
@@ -81,18 +86,17 @@ struct port {
 	uint8_t congested; /* so that the far end must pause */
 	uint8_t pause_due;
 	uint8_t flushing; /* by the watchdog */
-	bool busy;
 	bool down;
 	bool impaired; /* by more than a rate and a delay */
 	bool in_burst;
 	uint32_t link_life; /* changes when the link goes down */
 
 	uint64_t queued_bytes;
+	uint64_t free_ps; /* when its last frame has left */
 	uint64_t last_arrival_ps;
-	struct timer idle;
+	struct lane lanes[PRIORITIES];
 	struct port_counters counters;
 	struct impairments impairments;
-	struct lane lanes[PRIORITIES];
 	uint64_t virtual_time;
 	uint64_t salt;		 /* the seed, the link and the direction */
 	struct pausing *pausing; /* made on first use */
@@ -101,18 +105,21 @@ struct port {
 struct node {
 	bool is_nic;
 	bool down; /* a NIC whose host is off */
-	const struct topology_node *model;
-	struct port **ports;
 	uint32_t port_count;
+	struct port **ports;
+	const struct topology_node *model;
+	struct counters *counters; /* of a NIC's host */
+	uint64_t drain_bps;
 
-	struct pfc_settings pfc;
 	uint64_t buffer_bytes;
 	uint64_t buffered_bytes; /* but for headroom */
+	struct pfc_settings pfc;
 
 	/* A switch. */
+	uint32_t number; /* among the switches */
 	uint64_t salt;
-	struct map static_routes; /* ports, by host */
-	struct routes *routes;	  /* to this switch, from each other; made on first use */
+	struct map static_routes;  /* ports, by host */
+	struct next_hops *choices; /* each set of its ports that some route uses */
 
 	/* A NIC. */
 	struct list turns[PRIORITIES]; /* of queue pairs with frames to send */
@@ -184,7 +191,9 @@ struct fabric {
 	struct frame_pool frames;
 	struct node *nodes;
 	struct port *ports; /* link i has ports 2i and 2i + 1, one for each of its ends */
-	bool marks;	    /* some switch does, so NICs send frames that are ECN-capable */
+	struct destination *destinations; /* one for each NIC */
+	const struct next_hops ***routes; /* [to][from], by switch; each row is made on first use */
+	bool marks; /* some switch does, so NICs send frames that are ECN-capable */
 
 	/* Things under way that will end by themselves, and when a frame last moved. */
 	uint64_t under_way;
@@ -195,6 +204,7 @@ struct fabric {
 	bool started;
 	uint64_t start_ps;
 	struct flows *flows;
+	uint32_t flows_left; /* that may yet finish */
 	struct script *script;
 	struct schedule_state *faults; /* one for each of the topology's */
 

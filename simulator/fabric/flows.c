@@ -83,16 +83,20 @@ static void close_transfer(struct flows *flows, struct flow *flow)
 	free(transfer);
 }
 
-/* A flow follows only earlier ones, so one pass finds all that can now never begin. */
-static void abandon_followers(struct flows *flows, uint32_t failed)
+/* Gives up a list of followers, and those that follow them. A chain may be too long to recurse. */
+static void abandon(struct flows *flows, uint32_t first, enum failure_cause cause)
 {
-	for (uint32_t i = failed + 1; i < flows->fabric->topology->flow_count; i++) {
-		struct flow_result *result = &flows->all[i].result;
-		uint32_t after = spec_of(flows, i)->after;
+	while (first != NO_FLOW) {
+		struct flow *flow = &flows->all[first];
 
-		if (after != NO_FLOW && !result->failure && flows->all[after].result.failure) {
-			result->failure = flows->all[after].result.failure;
-			flows->progress.abandoned++;
+		flow->result.failure = cause;
+		flows->progress.abandoned++;
+		flows->fabric->flows_left--;
+		first = flow->next_follower;
+		for (uint32_t i = flow->first_follower, next; i != NO_FLOW; i = next) {
+			next = flows->all[i].next_follower;
+			flows->all[i].next_follower = first;
+			first = i;
 		}
 	}
 }
@@ -102,10 +106,11 @@ static void end_flow(struct flows *flows, uint32_t index)
 	struct flow *flow = &flows->all[index];
 
 	close_transfer(flows, flow);
+	flows->fabric->flows_left--;
 	if (flow->result.failure) {
 		flow->result.state = FLOW_FAILED;
 		flows->progress.failed++;
-		abandon_followers(flows, index);
+		abandon(flows, flow->first_follower, flow->result.failure);
 		return;
 	}
 	flow->result.state = FLOW_FINISHED;
@@ -246,7 +251,7 @@ static void attend_to_receiver(struct transfer *transfer, uint32_t delivered_byt
 
 void flows_receive(struct fabric *fabric, const struct node *nic, const struct frame *frame)
 {
-	struct counters *counters = nic_host_counters(fabric, nic);
+	struct counters *counters = nic->counters;
 	struct end *end = find_end(fabric, frame->dest_qpn);
 	const struct packet *packet = frame_packet(frame);
 
@@ -290,7 +295,7 @@ static void open_end(struct transfer *transfer, struct end *end, bool receives)
 	qp->ops = &transport_ops;
 	qp->service = SERVICE_RC;
 	qp->memory = (struct accessor){ .keys = &flows->keys, .qpn = qpn };
-	qp->counters = nic_host_counters(fabric, nic);
+	qp->counters = nic->counters;
 	qp->signal_all = true;
 	qp->attributes = (struct qp_attributes){
 		.path = { .source = gid_from_ipv4(nic->model->ipv4),
@@ -339,6 +344,8 @@ static void begin_or_wait(struct flows *flows, uint32_t index)
 
 	if (after == NO_FLOW || flows->all[after].result.state == FLOW_FINISHED) {
 		begin(flows, index);
+	} else if (flows->all[after].result.failure && !flows->all[after].transfer) {
+		abandon(flows, index, flows->all[after].result.failure);
 	} else {
 		flows->all[index].next_follower = flows->all[after].first_follower;
 		flows->all[after].first_follower = index;
@@ -381,12 +388,13 @@ void flows_init(struct fabric *fabric)
 	struct flows *flows = must_calloc(1, sizeof(*flows));
 
 	fabric->flows = flows;
+	fabric->flows_left = count;
 	flows->fabric = fabric;
 	flows->timer.fire = on_flow_due;
 	flows->all = must_calloc(count, sizeof(*flows->all));
 	flows->by_start = must_calloc(count, sizeof(*flows->by_start));
 	for (uint32_t i = 0; i < count; i++) {
-		flows->all[i].first_follower = NO_FLOW;
+		flows->all[i].first_follower = flows->all[i].next_follower = NO_FLOW;
 		flows->by_start[i] = i;
 		flows->progress.total_bytes += spec_of(flows, i)->bytes;
 		fabric->patience_ps =

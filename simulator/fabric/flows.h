@@ -36,8 +36,5 @@ const struct flows_progress *flows_progress(const struct fabric *fabric);
 
 static inline bool flows_are_over(const struct fabric *fabric)
 {
-	const struct flows_progress *progress = flows_progress(fabric);
-
-	return progress->finished + progress->failed + progress->abandoned ==
-	       fabric->topology->flow_count;
+	return !fabric->flows_left;
 }

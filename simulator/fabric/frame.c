@@ -6,19 +6,21 @@
 #include "wire/base/map.h"
 
 enum {
-	FRAMES_PER_SLAB = 64,
+	SMALL_SLAB_BYTES = 32768,
+	FEW_FRAMES = 2000, /* past which a slab is a huge page */
 	PRIORITY_SHIFT = 5,
 };
 
 static const size_t class_bytes[FRAME_SIZE_CLASSES] = {
 	sizeof(struct packet),
-	roundup(MAX_FRAME_BYTES, _Alignof(struct frame)),
+	MAX_FRAME_BYTES,
 };
 
 struct slab {
 	struct list node;
 	size_t stride;
-	_Alignas(struct frame) uint8_t frames[];
+	size_t count;
+	_Alignas(CACHE_LINE_BYTES) uint8_t frames[];
 };
 
 static struct frame *slab_frame(struct slab *slab, size_t index)
@@ -37,7 +39,7 @@ void frame_pool_init(struct frame_pool *pool)
 void frame_pool_free(struct frame_pool *pool)
 {
 	list_for_each(struct slab, slab, &pool->slabs, node) {
-		for (size_t i = 0; i < FRAMES_PER_SLAB; i++)
+		for (size_t i = 0; i < slab->count; i++)
 			free(slab_frame(slab, i)->members);
 		free(slab);
 	}
@@ -45,12 +47,14 @@ void frame_pool_free(struct frame_pool *pool)
 
 static void grow(struct frame_pool *pool, uint8_t size_class)
 {
-	size_t stride = sizeof(struct frame) + class_bytes[size_class];
-	struct slab *slab = must_calloc(1, sizeof(*slab) + FRAMES_PER_SLAB * stride);
+	size_t stride = roundup(sizeof(struct frame) + class_bytes[size_class], CACHE_LINE_BYTES);
+	size_t bytes = pool->live < FEW_FRAMES ? SMALL_SLAB_BYTES : HUGE_PAGE_BYTES;
+	struct slab *slab = must_calloc_aligned(1, bytes);
 
 	slab->stride = stride;
+	slab->count = (bytes - sizeof(*slab)) / stride;
 	list_append(&pool->slabs, &slab->node);
-	for (size_t i = 0; i < FRAMES_PER_SLAB; i++)
+	for (size_t i = 0; i < slab->count; i++)
 		list_append(&pool->free[size_class], &slab_frame(slab, i)->node);
 }
 

@@ -9,10 +9,10 @@
 #define NO_HOST UINT32_MAX
 
 struct frame {
-	/* What each hop reads comes first. */
+	/* What each hop reads comes first, and fills two cache lines. */
 	struct timer arrival; /* while it is on a cable */
 	struct list node;
-	struct port *port; /* that sent it down that cable; or by which it entered a buffer */
+	struct port *port; /* at the end of that cable; and so, in a buffer, by which it came in */
 	uint32_t size;
 	uint32_t destination; /* a NIC; NO_HOST if nobody has the address, or for multicast */
 	uint32_t route_hash;  /* of its five-tuple */
@@ -22,6 +22,7 @@ struct frame {
 	uint8_t hops;
 	uint8_t ecn;
 	bool is_pause;
+	uint64_t identity; /* from which its luck on each link is drawn */
 
 	uint32_t source;
 	uint32_t source_qpn;
@@ -40,7 +41,6 @@ struct frame {
 	struct frame_stamp stamp;
 
 	struct nic_queue *queue; /* until it leaves the NIC */
-	uint64_t identity;	 /* from which its luck on each link is drawn */
 	uint64_t serial;	 /* counts departures from NICs; copies share it */
 	uint64_t sent_ps;
 

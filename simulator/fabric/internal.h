@@ -8,6 +8,9 @@ enum {
 	LINE_OVERHEAD_BYTES = 24,
 };
 
+/* For what few frames need. Inlined, it would make the others save registers for it. */
+#define OUT_OF_LINE __attribute__((noinline))
+
 #define PRIORITY_BIT(priority) ((uint8_t)(1 << (priority)))
 
 /* Declares `priority`, and steps it through the bits of a mask, from the lowest. */
@@ -68,13 +71,23 @@ void fabric_drop(struct port *port, struct frame *frame, enum drop_reason reason
 
 /* nic.c */
 void nic_send_next(struct port *port);
-struct counters *nic_host_counters(const struct fabric *fabric, const struct node *nic);
 
 /* port.c */
 void port_init(struct port *port);
-void port_wake(struct port *port);
+void port_send(struct port *port);
 unsigned int port_choose(struct port *port, uint8_t eligible);
 void port_transmit(struct port *port, struct frame *frame);
+
+static inline bool port_has_work(const struct port *port)
+{
+	return port->pause_due || port->waiting & ~port->paused;
+}
+
+static inline void port_wake(struct port *port)
+{
+	while (!timer_is_set(&port->idle) && port_has_work(port))
+		port_send(port);
+}
 
 /* cable.c */
 
@@ -100,12 +113,15 @@ void switch_mark(struct port *port, struct frame *frame);
 
 /* routes.c. NULL if there is no way. */
 struct port *route_to(struct fabric *fabric, const struct node *from, uint32_t nic, uint32_t hash);
+void routes_init(struct fabric *fabric);
 void routes_forget(struct fabric *fabric);
+void routes_free(struct fabric *fabric);
 
 /* buffer.c */
 bool buffer_admit(struct port *in, struct frame *frame);
 void buffer_release(struct port *in, uint8_t priority, uint32_t size);
 void buffer_review(struct port *in);
+uint8_t buffer_still_congested(const struct port *in); /* were it reviewed now */
 bool buffer_would_stay_congested(const struct port *in, unsigned int priority, uint64_t held_bytes,
 				 uint64_t buffered_bytes);
 
@@ -121,6 +137,7 @@ void pause_force(struct port *port, uint64_t duration_ps);
 void pause_send(struct port *port);
 void pause_receive(struct port *port, const struct frame *frame);
 void pause_reset(struct port *port);
+bool pause_will_send(const struct port *port);
 uint8_t *pause_deadlock_marks(struct port *port); /* priorities that are in a reported one */
 
 /* deadlock.c */

@@ -14,11 +14,6 @@ static const struct congestion_algorithm *algorithm_of(const struct nic_queue *q
 	return algorithms[queue->port->node->model->settings.congestion_control];
 }
 
-struct counters *nic_host_counters(const struct fabric *fabric, const struct node *nic)
-{
-	return &fabric->hosts[nic->model->host];
-}
-
 /* A millisecond by the wall clock, since that is how long the sender may take to refill it. */
 uint32_t nic_window_bytes(const struct nic_queue *queue)
 {
@@ -180,10 +175,9 @@ void nic_slow_down(struct nic_queue *queue)
 		return;
 	if (!queue->congestion) {
 		queue->congestion = must_calloc(1, algorithm->state_bytes);
-		algorithm->start(queue->congestion, &port->node->model->settings,
-				 port_rate_bps(port));
+		algorithm->start(queue->congestion, &port->node->model->settings);
 	}
-	algorithm->notified(queue->congestion, port->fabric->now_ps);
+	algorithm->notified(queue->congestion, port->fabric->now_ps, port_rate_bps(port));
 	queue->counters->rp_cnp_handled++;
 }
 
@@ -193,11 +187,13 @@ void nic_slow_down(struct nic_queue *queue)
 static void pace(struct nic_queue *queue, const struct frame *frame)
 {
 	uint64_t now_ps = queue->port->fabric->now_ps;
-	uint64_t rate_bps = queue->pull ? port_rate_bps(queue->port) : 0;
+	uint64_t rate_bps = 0;
 
 	if (queue->congestion)
 		rate_bps = algorithm_of(queue)->sent(queue->congestion, now_ps, frame->size);
-	if (rate_bps && rate_bps != queue->port->impairments.rate_bps)
+	if (!rate_bps && queue->pull && !queue->port->impairments.rate_bps)
+		rate_bps = NOMINAL_RATE_BPS;
+	if (rate_bps)
 		queue->next_send_ps =
 			now_ps + time_for_bytes(frame->size + LINE_OVERHEAD_BYTES, rate_bps);
 }
@@ -238,7 +234,7 @@ static void identify(struct frame *frame)
 	frame->identity = hash_mix(hash_mix(frame->flow + kind, frame->stamp.sequence), repeat);
 }
 
-void nic_send_next(struct port *port)
+OUT_OF_LINE void nic_send_next(struct port *port)
 {
 	struct fabric *fabric = port->fabric;
 	uint8_t express = port->node->express & (uint8_t)~port->paused;

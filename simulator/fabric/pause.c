@@ -120,7 +120,7 @@ static void source_address(const struct port *port, uint8_t mac[MAC_BYTES])
 	memcpy(mac + 2, &number, sizeof(number));
 }
 
-void pause_send(struct port *port)
+OUT_OF_LINE void pause_send(struct port *port)
 {
 	struct fabric *fabric = port->fabric;
 	const struct pfc_settings *pfc = &port->node->pfc;
@@ -129,7 +129,8 @@ void pause_send(struct port *port)
 	uint8_t bytes[PAUSE_FRAME_BYTES];
 	uint8_t mac[MAC_BYTES];
 
-	for_each_priority(priority, quiet) pause.quanta[priority] = pfc->quanta;
+	for_each_priority(priority, quiet)
+		pause.quanta[priority] = pfc->quanta;
 	port->pause_due = 0;
 	source_address(port, mac);
 	pause_encode(&pause, mac, bytes);
@@ -161,13 +162,19 @@ uint64_t port_stopped_ps(const struct port *port, uint8_t priority)
 		       : 0;
 }
 
+/* Whether it has frames that the far end is not holding back, or will stop holding back unasked. */
+bool pause_will_send(const struct port *port)
+{
+	return port->waiting & ~(port->far->node->down ? 0 : buffer_still_congested(port->far));
+}
+
 static void set_paused(struct port *port, uint8_t paused)
 {
 	struct pausing *pausing = pausing_of(port);
 	bool was_paused = port->paused;
 
-	for_each_priority(priority, paused & (uint8_t)~port->paused) pausing->since_ps[priority] =
-		port->fabric->now_ps;
+	for_each_priority(priority, paused & (uint8_t)~port->paused)
+		pausing->since_ps[priority] = port->fabric->now_ps;
 	port->counters.paused_ps = port_paused_ps(port);
 	pausing->any_since_ps = port->fabric->now_ps;
 	pausing->deadlock_marks &= paused;
@@ -214,11 +221,10 @@ static void review(struct port *port)
 		if (pausing->until_ps[priority] > fabric->now_ps)
 			paused |= PRIORITY_BIT(priority);
 	set_paused(port, paused);
-	for_each_priority(priority,
-			  port->flushing) if (pausing->flush_until_ps[priority] <= fabric->now_ps)
-		port->flushing &= (uint8_t)~PRIORITY_BIT(priority);
-	for_each_priority(priority, paused)
-	{
+	for_each_priority(priority, port->flushing)
+		if (pausing->flush_until_ps[priority] <= fabric->now_ps)
+			port->flushing &= (uint8_t)~PRIORITY_BIT(priority);
+	for_each_priority(priority, paused) {
 		uint64_t due_ps = watchdog_due_ps(port, priority);
 
 		if (due_ps > fabric->now_ps)
@@ -227,8 +233,8 @@ static void review(struct port *port)
 			trip_watchdog(port, priority);
 		next_ps = MIN(next_ps, pausing->until_ps[priority]);
 	}
-	for_each_priority(priority, port->flushing) next_ps =
-		MIN(next_ps, pausing->flush_until_ps[priority]);
+	for_each_priority(priority, port->flushing)
+		next_ps = MIN(next_ps, pausing->flush_until_ps[priority]);
 	timers_set(&fabric->timers, &pausing->review, next_ps);
 	port_wake(port);
 }
@@ -243,11 +249,10 @@ static bool may_be_deadlocked(const struct port *port, const struct pause *pause
 {
 	if (port->node->is_nic || port->far->node->is_nic)
 		return false;
-	for_each_priority(
-		priority,
-		port->paused & port->waiting &
-			(uint8_t)~port->pausing
-				->deadlock_marks) if (pause->quanta[priority]) return true;
+	for_each_priority(priority,
+			  port->paused & port->waiting & (uint8_t)~port->pausing->deadlock_marks)
+		if (pause->quanta[priority])
+			return true;
 	return false;
 }
 
@@ -263,17 +268,18 @@ void pause_receive(struct port *port, const struct frame *frame)
 		fabric->deadlock_search_ps = fabric->now_ps + DEADLOCK_SEARCH_INTERVAL_PS;
 		deadlock_search(fabric);
 	}
-	for_each_priority(priority, pause.priorities) pausing->until_ps[priority] =
-		fabric->now_ps + quanta_ps(port, pause.quanta[priority]);
+	for_each_priority(priority, pause.priorities)
+		pausing->until_ps[priority] =
+			fabric->now_ps + quanta_ps(port, pause.quanta[priority]);
 	review(port);
 }
 
 /* The link or its host has gone down or come up, and neither end remembers a pause. */
 void pause_reset(struct port *port)
 {
+	port->pause_due = 0;
 	if (port->pausing) {
 		memset(port->pausing->until_ps, 0, sizeof(port->pausing->until_ps));
-		port->pause_due = 0;
 		review(port);
 	}
 	pause_announce(port, wants_quiet(port));

@@ -8,12 +8,22 @@ enum {
 	TAG_SCALE = 1000, /* so that a small frame at a large weight still counts */
 };
 
+/* A frame that has queued is out of the cache, so it is fetched an event before its turn. */
+static void prefetch_next_frame(const struct port *port)
+{
+	if (port->waiting) {
+		const struct list *node = port->lanes[__builtin_ctz(port->waiting)].frames.next;
+
+		__builtin_prefetch(node);
+		__builtin_prefetch(&container_of(node, struct frame, node)->arrival, 1);
+	}
+}
+
 static void on_idle(struct timer *timer)
 {
-	struct port *port = container_of(timer, struct port, idle);
-
-	port->busy = false;
-	port_wake(port);
+	if (timer->follower && timer->follower->fire == on_idle)
+		prefetch_next_frame(container_of(timer->follower, struct port, idle));
+	port_wake(container_of(timer, struct port, idle));
 }
 
 void port_init(struct port *port)
@@ -24,16 +34,16 @@ void port_init(struct port *port)
 	cable_configure(port);
 }
 
-void port_wake(struct port *port)
+void port_send(struct port *port)
 {
-	while (!port->busy && (port->pause_due || port->waiting & ~port->paused)) {
-		if (port->pause_due)
-			pause_send(port);
-		else if (port->node->is_nic)
-			nic_send_next(port);
-		else
-			switch_send_next(port);
-	}
+	if (port->free_ps > port->fabric->now_ps)
+		timers_set(&port->fabric->timers, &port->idle, port->free_ps);
+	else if (port->pause_due)
+		pause_send(port);
+	else if (port->node->is_nic)
+		nic_send_next(port);
+	else
+		switch_send_next(port);
 }
 
 static uint64_t start_tag(const struct port *port, unsigned int priority)
@@ -46,21 +56,25 @@ static unsigned int highest(uint8_t priorities)
 	return 31 - (unsigned int)__builtin_clz(priorities);
 }
 
-unsigned int port_choose(struct port *port, uint8_t eligible)
+OUT_OF_LINE static unsigned int arbitrate(const struct port *port, uint8_t eligible)
 {
 	unsigned int chosen = highest(eligible);
 
-	if (eligible == PRIORITY_BIT(chosen))
-		return chosen;
 	if (!port->node->is_nic && eligible & port->node->model->switching.strict)
 		return highest(eligible & port->node->model->switching.strict);
-	for_each_priority(priority, eligible) if (start_tag(port, priority) <
-						  start_tag(port, chosen)) chosen = priority;
+	for_each_priority(priority, eligible)
+		if (start_tag(port, priority) < start_tag(port, chosen))
+			chosen = priority;
 	return chosen;
 }
 
+unsigned int port_choose(struct port *port, uint8_t eligible)
+{
+	return eligible & (eligible - 1) ? arbitrate(port, eligible) : highest(eligible);
+}
+
 /* A priority that has the port to itself owes the others nothing. */
-static void charge(struct port *port, const struct frame *frame)
+OUT_OF_LINE static void charge(struct port *port, const struct frame *frame)
 {
 	const struct switch_settings *settings = &port->node->model->switching;
 	uint8_t sharing = port->node->is_nic ? ALL_PRIORITIES : (uint8_t)~settings->strict;
@@ -88,10 +102,9 @@ void port_transmit(struct port *port, struct frame *frame)
 		if (port->waiting & ~port->paused & ~PRIORITY_BIT(frame->priority))
 			charge(port, frame);
 	}
-	if (serialisation_ps) {
-		port->busy = true;
+	port->free_ps = fabric->now_ps + serialisation_ps;
+	if (serialisation_ps && port_has_work(port))
 		timers_start(&fabric->timers, &port->idle, fabric->now_ps, serialisation_ps);
-	}
 	sight(SEEN_SENT, port, frame);
 	cable_carry(port, frame, serialisation_ps);
 }

@@ -2,19 +2,24 @@
  * Shortest paths by hop count, over the links that are up. Among equal ones, a hash of the frame's
  * five-tuple and the switch chooses. All NICs on one switch share a table.
  */
+#include <string.h>
+
 #include "simulator/fabric/internal.h"
 #include "simulator/must.h"
 
-/* Switch s may use ports[first[s]] up to, but not including, ports[first[s + 1]]. */
-struct routes {
-	uint32_t *ports;
-	uint32_t first[];
+/* Ports of one switch that are equally good. Routes share them, which keeps the tables in cache. */
+struct next_hops {
+	struct next_hops *next; /* of that switch's */
+	uint32_t count;
+	struct port *ports[];
 };
 
-static uint32_t switch_number(const struct fabric *fabric, const struct node *node)
-{
-	return node_index(fabric, node) - fabric->topology->nic_count;
-}
+struct destination {
+	struct port *last; /* that sends to the NIC */
+	uint32_t edge;	   /* the number of that port's switch, or NO_SWITCH */
+};
+
+#define NO_SWITCH UINT32_MAX
 
 static uint32_t switch_count(const struct fabric *fabric)
 {
@@ -34,16 +39,14 @@ static uint32_t *distances_to(const struct fabric *fabric, const struct node *ta
 	size_t reached = 0;
 
 	frontier[reached++] = target;
-	distances[switch_number(fabric, target)] = 1;
+	distances[target->number] = 1;
 	for (size_t i = 0; i < reached; i++) {
 		for (uint32_t p = 0; p < frontier[i]->port_count; p++) {
 			const struct port *port = frontier[i]->ports[p];
 
-			if (!leads_to_switch(port) ||
-			    distances[switch_number(fabric, port->far->node)])
+			if (!leads_to_switch(port) || distances[port->far->node->number])
 				continue;
-			distances[switch_number(fabric, port->far->node)] =
-				distances[switch_number(fabric, frontier[i])] + 1;
+			distances[port->far->node->number] = distances[frontier[i]->number] + 1;
 			frontier[reached++] = port->far->node;
 		}
 	}
@@ -51,70 +54,116 @@ static uint32_t *distances_to(const struct fabric *fabric, const struct node *ta
 	return distances;
 }
 
-static struct routes *find_routes(const struct fabric *fabric, const struct node *target)
+static const struct next_hops *share(struct node *node, struct port **ports, uint32_t count)
 {
-	uint32_t count = switch_count(fabric);
-	uint32_t *distances = distances_to(fabric, target);
-	struct routes *routes = must_calloc(1, sizeof(*routes) + (count + 1) * sizeof(uint32_t));
-	uint32_t used = 0;
+	size_t bytes = count * sizeof(struct port *);
+	struct next_hops *hops = node->choices;
 
-	/* A link leads closer in one direction at most. */
-	routes->ports = must_calloc(fabric->topology->link_count, sizeof(uint32_t));
-	for (uint32_t s = 0; s < count; s++) {
-		const struct node *node = &fabric->nodes[fabric->topology->nic_count + s];
+	while (hops && (hops->count != count || memcmp(hops->ports, ports, bytes) != 0))
+		hops = hops->next;
+	if (!hops) {
+		hops = must_calloc(1, sizeof(*hops) + bytes);
+		hops->next = node->choices;
+		hops->count = count;
+		memcpy(hops->ports, ports, bytes);
+		node->choices = hops;
+	}
+	return hops;
+}
 
-		for (uint32_t p = 0; p < node->port_count; p++) {
-			const struct port *port = node->ports[p];
+OUT_OF_LINE static void find_routes(struct fabric *fabric, uint32_t edge)
+{
+	struct node *switches = &fabric->nodes[fabric->topology->nic_count];
+	uint32_t *distances = distances_to(fabric, &switches[edge]);
+	struct port **closer = must_calloc(fabric->topology->link_count, sizeof(struct port *));
+
+	fabric->routes[edge] = must_calloc(switch_count(fabric), sizeof(struct next_hops *));
+	for (uint32_t s = 0; s < switch_count(fabric); s++) {
+		uint32_t count = 0;
+
+		for (uint32_t p = 0; p < switches[s].port_count; p++) {
+			struct port *port = switches[s].ports[p];
 
 			if (leads_to_switch(port) &&
-			    distances[switch_number(fabric, port->far->node)] + 1 == distances[s])
-				routes->ports[used++] = (uint32_t)(port - fabric->ports);
+			    distances[port->far->node->number] + 1 == distances[s])
+				closer[count++] = port;
 		}
-		routes->first[s + 1] = used;
+		fabric->routes[edge][s] = share(&switches[s], closer, count);
 	}
+	free(closer);
 	free(distances);
-	return routes;
+}
+
+OUT_OF_LINE static struct port *static_route(const struct fabric *fabric, const struct node *from,
+					     uint32_t nic)
+{
+	struct port *port = map_get(&from->static_routes, fabric->nodes[nic].model->host);
+
+	return port && !port->down ? port : NULL;
 }
 
 struct port *route_to(struct fabric *fabric, const struct node *from, uint32_t nic, uint32_t hash)
 {
-	struct port *last = fabric->nodes[nic].ports[0]->far;
-	struct node *target = last->node;
+	const struct destination *to = &fabric->destinations[nic];
+	struct port *port = from->static_routes.count ? static_route(fabric, from, nic) : NULL;
 
-	if (from->static_routes.count) {
-		struct port *port = map_get(&from->static_routes, fabric->nodes[nic].model->host);
+	if (port || to->edge == NO_SWITCH)
+		return port;
+	if (to->edge == from->number)
+		return to->last;
+	if (!fabric->routes[to->edge])
+		find_routes(fabric, to->edge);
 
-		if (port && !port->down)
-			return port;
+	const struct next_hops *hops = fabric->routes[to->edge][from->number];
+
+	return hops->count ? hops->ports[(hash * from->salt >> 32) * hops->count >> 32] : NULL;
+}
+
+void routes_init(struct fabric *fabric)
+{
+	uint32_t nic_count = fabric->topology->nic_count;
+
+	fabric->routes = must_calloc(switch_count(fabric), sizeof(*fabric->routes));
+	fabric->destinations = must_calloc(nic_count, sizeof(*fabric->destinations));
+	for (uint32_t s = 0; s < switch_count(fabric); s++)
+		fabric->nodes[nic_count + s].number = s;
+	for (uint32_t i = 0; i < nic_count; i++) {
+		struct port *last = fabric->nodes[i].ports[0]->far;
+
+		fabric->destinations[i] =
+			(struct destination){ last,
+					      last->node->is_nic ? NO_SWITCH : last->node->number };
 	}
-	if (target == from || target->is_nic)
-		return target == from ? last : NULL;
-	if (!target->routes)
-		target->routes = find_routes(fabric, target);
-
-	const uint32_t *first = &target->routes->first[switch_number(fabric, from)];
-	uint64_t choice = (hash * from->salt >> 32) * (first[1] - first[0]) >> 32;
-
-	return first[0] == first[1] ? NULL
-				    : &fabric->ports[target->routes->ports[first[0] + choice]];
 }
 
 void routes_forget(struct fabric *fabric)
 {
-	for (uint32_t i = fabric->topology->nic_count; i < fabric->topology->node_count; i++) {
-		struct node *node = &fabric->nodes[i];
+	for (uint32_t s = 0; s < switch_count(fabric); s++) {
+		struct node *node = &fabric->nodes[fabric->topology->nic_count + s];
 
-		if (node->routes)
-			free(node->routes->ports);
-		free(node->routes);
-		node->routes = NULL;
+		for (struct next_hops *hops; (hops = node->choices);) {
+			node->choices = hops->next;
+			free(hops);
+		}
+		free(fabric->routes[s]);
+		fabric->routes[s] = NULL;
 	}
+}
+
+void routes_free(struct fabric *fabric)
+{
+	routes_forget(fabric);
+	free(fabric->routes);
+	free(fabric->destinations);
 }
 
 bool fabric_connects(struct fabric *fabric, uint32_t source, uint32_t destination)
 {
-	const struct node *far = fabric->nodes[source].ports[0]->far->node;
+	const struct port *first = fabric->nodes[source].ports[0];
+	const struct node *far = first->far->node;
 
+	if (first->down || fabric->destinations[destination].last->down)
+		return false;
 	return far->is_nic ? node_index(fabric, far) == destination
 			   : route_to(fabric, far, destination, 0) != NULL;
 }

@@ -21,11 +21,14 @@ static bool queue_is_full(const struct port *out, const struct frame *frame)
 					(double)(node->buffer_bytes - node->buffered_bytes));
 }
 
-static void enqueue(struct port *in, struct port *out, struct frame *frame)
+static inline void enqueue(struct port *in, struct port *out, struct frame *frame)
 {
 	uint8_t bit = PRIORITY_BIT(frame->priority);
 	struct lane *lane = &out->lanes[frame->priority];
 
+	__builtin_prefetch(&out->idle);
+	__builtin_prefetch(lane);
+	__builtin_prefetch(&out->counters.frames);
 	if (out->down || out->flushing & bit) {
 		fabric_drop(out, frame, out->down ? DROP_LINK_DOWN : DROP_WATCHDOG);
 		return;
@@ -42,7 +45,7 @@ static void enqueue(struct port *in, struct port *out, struct frame *frame)
 	out->counters.max_queue_bytes = MAX(out->counters.max_queue_bytes, out->queued_bytes);
 }
 
-static struct frame *dequeue(struct port *port, unsigned int priority)
+static inline struct frame *dequeue(struct port *port, unsigned int priority)
 {
 	struct lane *lane = &port->lanes[priority];
 	struct frame *frame = list_pop(&lane->frames, struct frame, node);
@@ -101,7 +104,7 @@ void switch_flush(struct port *port, uint8_t priorities, enum drop_reason reason
 	}
 }
 
-static void send_towards(struct port *in, struct port *out, struct frame *frame)
+static inline void send_towards(struct port *in, struct port *out, struct frame *frame)
 {
 	if (out)
 		enqueue(in, out, frame);
@@ -110,7 +113,7 @@ static void send_towards(struct port *in, struct port *out, struct frame *frame)
 }
 
 /* One copy leaves by each port that leads to members, and is for those members alone. */
-static void replicate(struct port *in, struct frame *frame)
+OUT_OF_LINE static void replicate(struct port *in, struct frame *frame)
 {
 	struct fabric *fabric = in->fabric;
 

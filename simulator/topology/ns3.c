@@ -94,11 +94,21 @@ static bool read_body(struct ns3_file *file)
 	return true;
 }
 
+static bool links_have_rates(const struct ns3_file *file)
+{
+	for (uint32_t i = 0; i < file->link_count; i++)
+		if (!file->links[i].link.from[0].rate_bps)
+			return false;
+	return true;
+}
+
 /* A node that the file never names would be a host with no link, and is left out. */
 static bool build(struct builder *builder, struct ns3_file *file)
 {
 	builder->default_switch.pfc.priorities = ALL_PRIORITIES;
 	builder->default_switch.ecn.on = true;
+	if (links_have_rates(file))
+		builder->default_host.congestion_control = CONGESTION_DCQCN;
 	builder->topology->names_are_ids = true;
 	for (uint32_t id = 0; id < file->node_count; id++) {
 		struct ns3_node *node = &file->nodes[id];

@@ -7,21 +7,22 @@ static bool earlier(const struct timer *a, const struct timer *b)
 						: a->order < b->order;
 }
 
-/* Joins two heaps. The `sibling` and `above` of a root mean nothing. */
-static struct timer *meld(struct timer *a, struct timer *b)
+static inline struct timer *adopt(struct timer *top, struct timer *under)
 {
-	if (!a || !b)
-		return a ? a : b;
-
-	struct timer *top = earlier(a, b) ? a : b;
-	struct timer *under = top == a ? b : a;
-
 	under->sibling = top->child;
 	if (top->child)
 		top->child->above = under;
 	under->above = top;
 	top->child = under;
 	return top;
+}
+
+/* Joins two heaps. The `sibling` and `above` of a root mean nothing. */
+static inline struct timer *meld(struct timer *a, struct timer *b)
+{
+	if (!a || !b)
+		return a ? a : b;
+	return earlier(a, b) ? adopt(a, b) : adopt(b, a);
 }
 
 /* Melds siblings in pairs from the left, and then the pairs from the right. */
@@ -73,7 +74,7 @@ void timers_set(struct timers *timers, struct timer *timer, uint64_t deadline_ps
 		return;
 	timer->deadline_ps = deadline_ps;
 	timer->order = ++timers->last_order;
-	timer->child = NULL;
+	timer->child = timer->follower = NULL;
 	timers->root = meld(timers->root, timer);
 }
 
@@ -85,7 +86,7 @@ void timers_start(struct timers *timers, struct timer *timer, uint64_t now_ps, u
 
 	timer->deadline_ps = now_ps + delay_ps;
 	timer->order = ++timers->last_order;
-	timer->child = NULL;
+	timer->child = timer->follower = NULL;
 	timer->lane = lane;
 	*lane = timer;
 	/* Two delays can share a lane, which is then broken in two where they clash. */
@@ -95,17 +96,34 @@ void timers_start(struct timers *timers, struct timer *timer, uint64_t now_ps, u
 		timers->root = meld(timers->root, timer);
 }
 
+/* A long lane is out of the cache by its turn. What follows a timer is what its owner reads first.
+ */
+static inline void prefetch(const struct timer *timer)
+{
+	if (timer) {
+		__builtin_prefetch(timer);
+		__builtin_prefetch(timer + 1);
+		__builtin_prefetch(timer + 2);
+	}
+}
+
 struct timer *timers_take_due(struct timers *timers, uint64_t now_ps)
 {
 	struct timer *timer = timers->root;
 
 	if (!timer || timer->deadline_ps > now_ps)
 		return NULL;
-	timers->root = meld(meld_siblings(timer->child), timer->follower);
+
+	struct timer *rest = timer->child;
+
+	if (rest && rest->sibling)
+		rest = meld_siblings(rest);
+	timers->root = meld(rest, timer->follower);
+	if (timer->follower)
+		prefetch(timer->follower->follower);
 	if (timer->lane && *timer->lane == timer)
 		*timer->lane = NULL;
 	timer->order = 0;
-	timer->follower = NULL;
 	timer->lane = NULL;
 	return timer;
 }

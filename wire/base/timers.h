@@ -15,7 +15,7 @@ struct timer {
 	struct timer *sibling;
 	struct timer *above; /* the parent of a first child, else the sibling before */
 
-	struct timer *follower; /* which enters the heap when this one leaves it */
+	struct timer *follower; /* which enters the heap as this one leaves, and so fires soon */
 	struct timer **lane;
 };
 
@@ -48,7 +48,12 @@ static inline uint64_t timers_next(const struct timers *timers)
 	return timers->root ? timers->root->deadline_ps : NEVER;
 }
 
+static inline bool timer_is_set(const struct timer *timer)
+{
+	return timer->order != 0;
+}
+
 static inline uint64_t timer_deadline(const struct timer *timer)
 {
-	return timer->order ? timer->deadline_ps : NEVER;
+	return timer_is_set(timer) ? timer->deadline_ps : NEVER;
 }

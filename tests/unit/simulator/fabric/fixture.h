@@ -32,6 +32,7 @@ struct sender {
 	uint32_t destination;
 	uint64_t flow;
 	uint32_t frame_bytes;
+	uint8_t priority;
 	uint32_t released;
 };
 
@@ -111,6 +112,7 @@ static inline struct frame *frame_from(const struct sender *sender, enum frame_k
 	frame->source = sender->source;
 	frame->destination = sender->destination;
 	frame->flow = sender->flow;
+	frame->priority = sender->priority;
 	frame->stamp = (struct frame_stamp){ sequence, 1, kind };
 	return frame;
 }

@@ -28,6 +28,11 @@ Test(ns3, files_as_they_really_come)
 	cr_expect(node(topology, "s4")->switching.ecn.on &&
 		  node(topology, "s4")->switching.pfc.priorities == ALL_PRIORITIES);
 	cr_expect_eq(node(topology, "h1")->settings.pfc.priorities, ALL_PRIORITIES);
+	cr_expect_eq(node(topology, "h1")->settings.congestion_control, CONGESTION_DCQCN);
+	topology_free(topology);
+
+	topology = load("2 0 1\n0 1 unlimited 1us 0\n");
+	cr_expect_eq(node(topology, "h1")->settings.congestion_control, CONGESTION_NONE);
 	topology_free(topology);
 }
 

@@ -58,3 +58,41 @@ Test(timers, they_fire_by_deadline_and_then_in_the_order_of_setting)
 		cr_assert_eq(timers_next(&timers), expected[earliest(expected)].deadline_ps);
 	}
 }
+
+/* With a few delays the lanes are long; with more delays than lanes, some must clash. */
+static void mix_lanes_and_heap(uint32_t delays)
+{
+	struct random random = { .seed = delays };
+	struct timers timers = { 0 };
+	struct timer all[COUNT] = { 0 };
+	struct expected expected[COUNT];
+	uint64_t now_ps = 0;
+
+	for (size_t i = 0; i < COUNT; i++)
+		expected[i] = (struct expected){ NEVER, 0 };
+	for (int step = 0; step < 50000; step++) {
+		size_t i = random_below(&random, COUNT);
+		uint64_t delay_ps = random_below(&random, delays);
+
+		if (expected[i].deadline_ps == NEVER) {
+			expected[i] = (struct expected){ now_ps + delay_ps, step };
+			if (random_chance(&random, 80))
+				timers_start(&timers, &all[i], now_ps, delay_ps);
+			else
+				timers_set(&timers, &all[i], now_ps + delay_ps);
+		} else {
+			i = earliest(expected);
+			now_ps = expected[i].deadline_ps;
+			cr_assert_eq(timers_take_due(&timers, now_ps), &all[i]);
+			expected[i].deadline_ps = NEVER;
+		}
+		cr_assert_eq(timer_deadline(&all[i]), expected[i].deadline_ps);
+		cr_assert_eq(timers_next(&timers), expected[earliest(expected)].deadline_ps);
+	}
+}
+
+Test(timers, those_in_lanes_keep_the_same_order_among_the_rest)
+{
+	mix_lanes_and_heap(3);
+	mix_lanes_and_heap(1000);
+}
