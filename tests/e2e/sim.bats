@@ -1,0 +1,139 @@
+#!/usr/bin/env bats
+# rocefab sim, and what each file of topologies/ says to expect of it.
+
+load helpers
+
+# gallery NAME [OPTION...]
+gallery() {
+	expect 0 rocefab sim -t "$ROOT/topologies/$1.yaml" --stats stats.json "${@:2}"
+}
+
+# with_pfc NAME SETTINGS: that file of the gallery, with other settings of PFC.
+with_pfc() {
+	sed "s/pfc: true/pfc: $2/" "$ROOT/topologies/$1.yaml" >net.yaml
+	expect 0 rocefab sim -t net.yaml --stats stats.json
+}
+
+# assert_range VALUES LOW HIGH: the jq filter VALUES gives numbers, all within those bounds.
+assert_range() {
+	assert_stats stats.json "[$1] | length > 0 and all(. >= $2 and . <= $3)"
+}
+
+assert_lossless() {
+	assert_stats stats.json '.totals | .drops == 0 and .deadlocks == 0 and .flows_finished == .flows'
+}
+
+@test "incast.yaml" {
+	gallery incast
+	assert_lossless
+	assert_range .totals.pause_frames 2000 10000
+	assert_range '.flows[].goodput_gbps' 4.85 4.95
+	assert_contains "$output" '8 of 8 flows finished; time (ms): median 16.3'
+}
+
+@test "incast-no-pfc.yaml" {
+	gallery incast-no-pfc
+	assert_stats stats.json '.drops.buffer > .totals.frames / 2' '.totals.pause_frames == 0' \
+		'[.hosts[] | select(.local_ack_timeout_err > 0)] | length > 4'
+	assert_range .completion_times.p50_s 0.067 0.08
+}
+
+@test "victim.yaml and dcqcn.yaml" {
+	gallery victim
+	assert_lossless
+	assert_range '.flows[].goodput_gbps' 9.5 10.5
+	assert_stats stats.json '.totals.pause_frames > 2000'
+	gallery dcqcn
+	assert_lossless
+	assert_range '.flows[0].goodput_gbps' 38.5 39.5
+	assert_stats stats.json '.totals.pause_frames < 100' '.hosts.h5.rp_cnp_handled == 0' \
+		'[.hosts["h1", "h2", "h3", "h4"].rp_cnp_handled] | min > 0'
+}
+
+@test "parking-lot.yaml" {
+	gallery parking-lot
+	assert_lossless
+	assert_range '.flows[3].duration_s / .flows[0, 1, 2].duration_s' 0.49 0.51
+}
+
+@test "pause-storm.yaml" {
+	gallery pause-storm
+	assert_lossless
+	assert_range '.flows[1].duration_s' 0.0515 0.0525
+	with_pfc pause-storm '{watchdog: {detect: 5ms}}'
+	assert_range '.flows[1].duration_s' 0.0065 0.0075
+}
+
+@test "deadlock.yaml" {
+	gallery deadlock
+	assert_contains "$errors" 's1 -> s2 -> s3 -> s1'
+	assert_contains "$errors" 'no flow can make progress'
+	assert_contains "$errors" 'the fabric is deadlocked'
+	assert_stats stats.json '.totals | .drops == 0 and .flows_finished == 0 and .queued > 0' \
+		'[.deadlocks[].cycle[].from] == ["s1", "s2", "s3"]' '.deadlocks[0].at_s < 0.001'
+	with_pfc deadlock '{watchdog: true}'
+	assert_stats stats.json '.drops.watchdog > 0' '.deadlocks[1].at_s > 0.2'
+}
+
+@test "long-haul.yaml" {
+	gallery long-haul
+	assert_range '.flows[0].goodput_gbps' 7 8
+	gallery long-haul --loss 0
+	assert_range '.flows[0].goodput_gbps' 9.65 9.75
+}
+
+@test "fat-tree.yaml" {
+	gallery fat-tree
+	assert_lossless
+	assert_range .completion_times.p50_s 0.0004 0.0005
+	assert_range .completion_times.max_s 0.0007 0.0009
+	assert_contains "$output" '... and 88 more'
+}
+
+@test "the same file and seed give the same bytes, whatever the slowdown" {
+	local options=(--loss 0.1% --jitter 1us)
+	gallery dcqcn "${options[@]}"
+	mv stats.json first.json
+	gallery dcqcn "${options[@]}" --slowdown 1000
+	cmp first.json stats.json
+	gallery dcqcn "${options[@]}" --seed 2
+	[[ $(jq .flows first.json) != "$(jq .flows stats.json)" ]]
+}
+
+@test "a loss that no timer will repair ends it, with that reason" {
+	cat >net.yaml <<-EOF
+		hosts: [h1, h2]
+		links: [{endpoints: [h1, h2], loss: 100%}]
+		flows: [{from: h1, to: h2, size: 1KB, timeout: 0}]
+	EOF
+	expect 0 rocefab sim -t net.yaml
+	assert_contains "$errors" 'no ACK timer will resend them'
+	assert_contains "$output" unfinished
+}
+
+@test "a file with no flows is refused" {
+	expect 2 rocefab sim -t "$ROOT/topologies/lossy.yaml"
+	assert_contains "$errors" 'there is nothing to simulate'
+}
+
+@test "the files of the ns-3 simulators run, with DCQCN" {
+	printf '%s\r\n' '4 1 3' 0 '0 '{1,2,3}' 100Gbps 1000ns 0' 'First line: counts' >topology.txt
+	printf '%s\n' 2 {2,3}' 1 3 100 10000000 2.0' >flows.txt
+	expect 0 rocefab sim -t topology.txt --flows flows.txt --stats stats.json
+	assert_lossless
+	assert_stats stats.json '[.flows[].start_s] == [2, 2]' '.hosts.h2.rp_cnp_handled > 0'
+}
+
+@test "a terminal shows progress, and an interrupt keeps the results so far" {
+	cat >net.yaml <<-EOF
+		hosts: [h1, h2]
+		links: [{endpoints: [h1, h2]}]
+		flows: [{from: h1, to: h2, size: 100TB}]
+	EOF
+	start script -qefc 'echo $$ >pid && exec rocefab sim -t net.yaml --stats stats.json' screen \
+		>/dev/null </dev/null
+	eventually grep -qs '0%  0 of 1 flows' screen
+	kill -INT "$(<pid)"
+	expect_exit 130 "$pid"
+	assert_stats stats.json '.flows[0] | .finished == false and .delivered_bytes > 0'
+}
