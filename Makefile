@@ -4,6 +4,7 @@
 #               make test-apps adds slower programs, such as MPI; see tests/apps/apps.mk
 #               make test-browser looks at reports in Chromium
 # make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
+# make install  under PREFIX; .packaging/packaging.mk also has uninstall and deb
 # make lint     every static check; .ci/checks.mk has its parts
 #
 # demo, test and bench install what is missing first.
@@ -64,4 +65,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk tests/apps/apps.mk tests/browser/browser.mk tests/bench/bench.mk .ci/checks.mk
+include .packaging/packaging.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -13,7 +13,8 @@ files = $(sort $(shell find $(wildcard wire provider simulator tests topologies 
 	-type f \( $(1) \)))
 
 C_FILES = $(call files,-name '*.[ch]')
-SHELL_FILES = .ci/run $(call files,-name '*.sh' -o -name '*.bash' -o -name '*.bats')
+SHELL_FILES = .ci/run $(wildcard .packaging/*.sh) .packaging/completion/rocefab \
+	$(call files,-name '*.sh' -o -name '*.bash' -o -name '*.bats')
 LUA_FILES = $(call files,-name '*.lua')
 TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 

@@ -8,6 +8,7 @@ set -euo pipefail
 build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
 declare -A packages=(
 	[build]="$build"
+	[deb]="$build dpkg-dev"
 	[demo]="$build perftest jq"
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
 	[apps]="$build jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"

@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Usage, from the top of the checkout:
+#     .packaging/install.sh install PREFIX BUILD_FOLDER
+#     .packaging/install.sh uninstall PREFIX
+#
+# The program lies beside its libraries, as it does in the build folder, and bin/ has a relative
+# link to it. So no file holds the prefix, and the tree can be moved.
+set -euo pipefail
+shopt -s nullglob
+umask 022
+
+action=$1
+prefix=${2/#\~\//$HOME/} # sh and zsh leave the tilde of PREFIX=~/.local alone
+build=${3-}
+
+link=$prefix/bin/rocefab
+manual=$prefix/share/man/man1/rocefab.1
+
+# each_folder COMMAND: runs COMMAND MODE FOLDER FILE... for all that is copied.
+each_folder() {
+	"$1" 755 lib/rocefab "$build/rocefab"
+	"$1" 644 lib/rocefab "$build"/librocefab-{provider,shim}.so
+	"$1" 644 share/bash-completion/completions .packaging/completion/rocefab
+	"$1" 644 share/rocefab/dissector dissector/*
+	"$1" 644 share/rocefab/topologies topologies/*.*
+	"$1" 644 share/rocefab docs/topology.schema.json
+	"$1" 644 share/doc/rocefab/docs docs/*.*
+	"$1" 644 share/doc/rocefab LICENSE ./*.md
+}
+
+copy() {
+	install -D --mode="$1" --target-directory="$prefix/$2" -- "${@:3}"
+}
+
+# A file that the user added stays, and its folder with it.
+remove() {
+	local folder=$prefix/$2 file
+	for file in "${@:3}"; do
+		rm -f -- "$folder/${file##*/}"
+	done
+	[[ $2 != *rocefab* || ! -d $folder ]] || rmdir --ignore-fail-on-non-empty -- "$folder"
+}
+
+case $action in
+install)
+	each_folder copy
+	mkdir -p -- "${link%/*}" "${manual%/*}"
+	ln -sfT -- ../lib/rocefab/rocefab "$link"
+	.packaging/manual.sh "$build/rocefab" >"$manual"
+	echo "Installed $link"
+	;;
+uninstall)
+	rm -f -- "$link" "$manual"
+	each_folder remove
+	;;
+*)
+	echo "$0: '$action' is neither install nor uninstall" >&2
+	exit 2
+	;;
+esac
