@@ -27,7 +27,16 @@ enum {
 
 /* The program on the fabric. rocefab is not linked with libibverbs, which may be missing. */
 
-#define FIND(library, function) ((__typeof__(function) *)dlsym(library, #function))
+static void *find(void *library, const char *name)
+{
+	void *function = dlsym(library, name);
+
+	if (!function)
+		errx(EXIT_FAILURE, "this libibverbs has no %s", name);
+	return function;
+}
+
+#define FIND(library, function) ((__typeof__(function) *)find(library, #function))
 
 static int probe_main(const struct arguments *arguments)
 {
@@ -80,7 +89,7 @@ static bool check_own_library(const char *name, struct diagnosis *diagnosis)
 static bool describe_abi(void *library, struct diagnosis *diagnosis)
 {
 	for (int version = MAX_PRIVATE_ABI; version > 0; version--) {
-		char name[sizeof("verbs_register_driver_") + 3];
+		char name[64];
 		char path[PATH_MAX];
 		Dl_info found;
 

@@ -32,7 +32,7 @@ copy_rocefab() {
 	finds 1 'librocefab-shim.so: No such file or directory'
 }
 
-@test "a libibverbs that is broken, or has an unknown ABI, is named" {
+@test "a libibverbs that is broken, or is not rdma-core's, is named" {
 	mkdir lib
 	: >lib/libibverbs.so.1
 	LD_LIBRARY_PATH=lib finds 1 'FAIL  libibverbs'
@@ -40,6 +40,7 @@ copy_rocefab() {
 	echo 'void verbs_register_driver_99(void) {}' | cc -shared -fPIC -o lib/libibverbs.so.1 -xc -
 	LD_LIBRARY_PATH=$PWD/lib finds 1 'with the private ABI 99'
 	assert_contains "$output" 'FAIL  device'
+	assert_contains "$errors" 'this libibverbs has no ibv_get_device_list'
 }
 
 @test "a TMPDIR that will not do is named" {

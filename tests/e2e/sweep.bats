@@ -61,7 +61,7 @@ SEED='seed=$(rocefab stats --json | jq .seed)'
 refused() {
 	expect 125 rocefab sweep "${@:2}" -- touch started
 	assert_contains "$errors" "$1"
-	[[ ! -e started && ! $output ]]
+	[[ ! -e started && ! -s $scratch/.output ]]
 }
 
 @test "a mistake is named once, and fails no seed" {

@@ -112,7 +112,7 @@ assert_seed() {
 	assert_equal "$output" 2
 	assert_contains "$errors" 'has ended'
 	assert_seed 3
-	cd ..
+	cd "$scratch"
 	assert_seed 1
 }
 
