@@ -37,7 +37,7 @@ test-unit: $(BUILD)/tests/unit
 	$(WITH_LIMIT) $< --timeout $(TEST_TIMEOUT_S)
 
 test-verbs: $(BUILD)/tests/verbs all
-	$(WITH_LIMIT) $(BUILD)/rocefab run -- $< --timeout $(TEST_TIMEOUT_S)
+	$(WITH_LIMIT) $(BUILD)/rocefab run --quiet -- $< --timeout $(TEST_TIMEOUT_S)
 
 test-e2e: all $(PROGRAMS)
 	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)

@@ -30,6 +30,7 @@ int endpoint_open(struct endpoint *endpoint, struct engine *engine)
 	endpoint->qp.memory.keys = &engine->keys;
 	endpoint->qp.memory.qpn = packet.message.qp.qpn;
 	endpoint->qp.counters = &engine->shared->qps[packet.message.qp.slot];
+	endpoint->view = &engine->shared->views[packet.message.qp.slot];
 	endpoint->engine = engine;
 	endpoint->peer = engine->fabric;
 	endpoint->grant.window_bytes = packet.message.qp.window_bytes;
@@ -144,15 +145,4 @@ void endpoint_fail_soon(struct endpoint *endpoint, enum failure_cause cause)
 {
 	endpoint->doom = cause;
 	list_append(&endpoint->engine->doomed, &endpoint->doomed);
-}
-
-void endpoint_report_failure(struct endpoint *endpoint, struct failure failure)
-{
-	struct control_packet notice = control_packet(CONTROL_QP_FAILED);
-
-	notice.message.failure.qpn = endpoint->qp.memory.qpn;
-	notice.message.failure.cause = failure.cause;
-	notice.message.failure.fault = failure.fault;
-	if (!endpoint->engine->failed)
-		control_send(endpoint->engine->control, &notice, 0);
 }

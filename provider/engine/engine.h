@@ -38,6 +38,7 @@ enum {
 struct endpoint {
 	struct qp qp;
 	struct engine *engine;
+	struct qp_view *view;
 	struct list node;
 	struct timer timer;
 
@@ -142,6 +143,8 @@ void engine_unlock(struct engine *engine);
 /* Returns 0 or an errno. An address that nobody has is no error: its frames are dropped. */
 int engine_resolve(struct engine *engine, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);
 
+void engine_notify(struct engine *engine, const struct control_packet *notice);
+
 /* Processes every record that has arrived. */
 void engine_drain(struct engine *engine);
 
@@ -183,4 +186,3 @@ void endpoint_posted(struct endpoint *endpoint); /* instead, after qp_post */
 /* For the transport's callbacks, which must not call back into it. */
 void endpoint_note_receive(struct endpoint *endpoint);
 void endpoint_fail_soon(struct endpoint *endpoint, enum failure_cause cause);
-void endpoint_report_failure(struct endpoint *endpoint, struct failure failure);

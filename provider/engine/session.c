@@ -119,6 +119,12 @@ int session_call(struct engine *engine, struct control_packet *packet)
 	return EIO;
 }
 
+void engine_notify(struct engine *engine, const struct control_packet *notice)
+{
+	if (!engine->failed)
+		control_send(engine->control, notice, 0);
+}
+
 int engine_resolve(struct engine *engine, const struct in6_addr *gid, uint8_t mac[MAC_BYTES])
 {
 	struct control_packet packet = control_packet(CONTROL_RESOLVE);

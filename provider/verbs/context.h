@@ -25,6 +25,7 @@ enum object_kind {
 struct device {
 	struct engine engine;
 	struct device_profile profile;
+	bool strict;
 	uint32_t faulty_verbs; /* a bit for each that a rule names */
 	struct list node;
 	uint32_t number;
@@ -33,6 +34,8 @@ struct device {
 	struct list xrc_domains;
 	uint32_t key_count;
 	uint32_t last_srqn;
+	uint32_t retired_keys[256]; /* the latest to be deregistered */
+	uint32_t retired_count;
 };
 
 struct context {

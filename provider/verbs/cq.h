@@ -42,6 +42,10 @@ struct cq {
 	uint32_t completion_events;
 	uint32_t async_events;
 
+	/* Under --strict. */
+	uint64_t demand; /* the entries of the queues that feed it, SRQs apart */
+	bool found_small;
+
 	/* From start_poll to end_poll. */
 	pthread_mutex_t poll_lock;
 	struct cq_entry current;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "provider/verbs/mr.h"
+#include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 #include "wire/link/raw.h"
 
@@ -56,9 +57,14 @@ __attribute__((destructor)) static void on_exit_of_process(void)
 	limit.tv_sec++;
 	if (pthread_mutex_trylock(&devices_lock) != 0)
 		return;
-	list_for_each(struct device, device, &devices, node)
-		if (pthread_mutex_timedlock(&device->engine.lock, &limit) == 0)
-			engine_unlock(&device->engine);
+	list_for_each(struct device, device, &devices, node) {
+		if (pthread_mutex_timedlock(&device->engine.lock, &limit) != 0)
+			continue;
+		list_for_each(struct context, context, &device->contexts, node)
+			if (device->strict)
+				strict_check_leaks(context, "exit");
+		engine_unlock(&device->engine);
+	}
 	pthread_mutex_unlock(&devices_lock);
 }
 
@@ -86,6 +92,7 @@ static void on_event(struct engine *engine, enum ibv_event_type type)
 static void accept_setup(struct device *device, const struct device_setup *setup)
 {
 	device->profile = setup->profile;
+	device->strict = setup->strict;
 	for (uint32_t i = 0; i < setup->fault_count; i++)
 		device->faulty_verbs |= UINT32_C(1) << setup->faults[i].verb;
 }
@@ -149,6 +156,10 @@ static void device_put(struct device *device)
 
 static void context_close(struct context *context)
 {
+	engine_lock(context->engine);
+	if (context->device->strict)
+		strict_check_leaks(context, "ibv_close_device");
+	engine_unlock(context->engine);
 	objects_destroy_all(context);
 	engine_lock(context->engine);
 	list_remove(&context->node);

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-#include "provider/verbs/qp.h"
+#include "provider/verbs/diagnosis.h"
 
 _Static_assert(VERB_COUNT <= 32, "each verb has a bit in faulty_verbs");
 
@@ -68,8 +68,11 @@ int faults_meet_call(struct device *device, enum verb verb, struct queue_pair *q
 		else if (!error)
 			error = fault->code;
 	}
-	if (kills_device)
+	if (kills_device) {
+		remark(engine, REMARK_EXPLANATION, 0,
+		       &(struct text){ "a fault rule made the device fatal for one process" });
 		engine_kill(engine);
+	}
 	engine_unlock(engine);
 	if (error)
 		errno = error;

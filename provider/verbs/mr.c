@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "provider/verbs/diagnosis.h"
 #include "provider/verbs/pages.h"
+#include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 
 enum {
@@ -80,7 +82,7 @@ static int prepare(struct region *region, const struct device *device)
 		return EFAULT;
 	if (region->access & IBV_ACCESS_ZERO_BASED)
 		region->iova = 0;
-	region->guard = on_demand ? &pages_guard : NULL;
+	region->guard = on_demand || device->strict ? &pages_guard : NULL;
 	return 0;
 }
 
@@ -88,13 +90,21 @@ static int destroy(struct object *object)
 {
 	struct mr *mr = container_of(object, struct mr, object);
 	struct engine *engine = object->context->engine;
+	struct device *device = device_of(engine);
+	bool checked = device->strict && !object->context->closing && !engine->inherited;
 
 	engine_lock(engine);
+	if (checked)
+		engine_drain(engine); /* an ACK may have come */
 
 	int error = mr->region.bound_windows ? EBUSY : object_remove(object);
 
-	if (!error)
+	if (!error) {
+		if (checked)
+			strict_deregistering(device, &mr->region);
 		keys_remove(&engine->keys, &mr->region);
+		diagnosis_retire_key(device, mr->region.key);
+	}
 	engine_unlock(engine);
 	if (error)
 		return error;
@@ -235,11 +245,12 @@ static int find_on_demand(struct pd *pd, const struct ibv_sge *range, bool write
 
 	enum memory_fault fault =
 		keys_resolve(&accessor, range, write ? IBV_ACCESS_LOCAL_WRITE : 0, span);
+	bool on_demand = !fault && region_is_on_demand(keys_find(&engine->keys, range->lkey));
 
 	engine_unlock(engine);
 	if (fault)
 		return errors[fault];
-	return span->guard ? 0 : EINVAL;
+	return on_demand ? 0 : EINVAL;
 }
 
 int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t flags,

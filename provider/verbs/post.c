@@ -3,6 +3,7 @@
 
 #include "provider/verbs/ah.h"
 #include "provider/verbs/qp.h"
+#include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 
 static bool is_atomic(enum ibv_wr_opcode opcode)
@@ -81,8 +82,11 @@ static void inspect_batch(struct queue_pair *qp)
 {
 	struct send_queue *sq = &qp->endpoint.qp.sq;
 
-	for (uint64_t i = sq->tail; i < sq->tail + qp->batch.count; i++)
+	for (uint64_t i = sq->tail; i < sq->tail + qp->batch.count; i++) {
 		faults_meet_request(device_of(qp->endpoint.engine), send_queue_at(sq, i));
+		if (qp->watch)
+			strict_posting(qp, i);
+	}
 }
 
 /* In the error states, requests are accepted and flushed. */
@@ -95,7 +99,7 @@ int post_commit(struct queue_pair *qp)
 	bool ready = endpoint->qp.state >= IBV_QPS_RTS;
 
 	if (ready) {
-		if (verb_has_faults(device_of(endpoint->engine), VERB_post_send))
+		if (qp->watch || verb_has_faults(device_of(endpoint->engine), VERB_post_send))
 			inspect_batch(qp);
 		qp_post(&endpoint->qp, qp->batch.count);
 		endpoint_posted(endpoint);

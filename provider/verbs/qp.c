@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "provider/verbs/diagnosis.h"
+#include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 
 /* What the transport tells its owner. */
@@ -36,7 +38,7 @@ static void on_event(struct qp *transport, enum ibv_event_type type)
 
 static void on_failed(struct qp *transport, struct failure failure)
 {
-	endpoint_report_failure(&owner_of(transport)->endpoint, failure);
+	diagnosis_report(owner_of(transport), failure);
 	if (failure.cause == FAILURE_CQ_OVERRUN || failure.cause == FAILURE_ORDERED_FATAL)
 		on_event(transport, IBV_EVENT_QP_FATAL);
 }
@@ -49,7 +51,16 @@ static struct recv_queue *find_srq(struct qp *transport, uint32_t srqn)
 	return srq ? &srq->queue : NULL;
 }
 
-static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, find_srq };
+static void on_complete_strictly(struct qp *transport, const struct completion *completion)
+{
+	if (!completion->recv_queue && completion->wc.status == IBV_WC_SUCCESS)
+		strict_completed(owner_of(transport), completion->release - 1);
+	on_complete(transport, completion);
+}
+
+static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, find_srq, NULL };
+static const struct qp_ops strict_ops = { on_complete_strictly, on_event, on_failed, find_srq,
+					  strict_sending };
 
 /* Destroying. */
 
@@ -66,6 +77,7 @@ static void free_qp(struct queue_pair *qp)
 	send_queue_free(&qp->endpoint.qp.sq);
 	recv_queue_free(&qp->own_receives);
 	pthread_mutex_destroy(&qp->post_lock);
+	free(qp->watch);
 	free(qp);
 }
 
@@ -82,6 +94,8 @@ static bool remove_handle(struct qp_handle *handle)
 		endpoint_leave_all(&qp->endpoint);
 		endpoint_close(&qp->endpoint);
 		qp_forget_completions(qp);
+		if (qp->watch)
+			strict_closed(qp);
 	}
 	event_queue_purge(&handle->object.context->events, &handle->async_events);
 	object_remove(&handle->object);
@@ -169,7 +183,7 @@ static int check_init(struct ibv_qp_init_attr_ex *init, const struct device_prof
 	return 0;
 }
 
-static struct queue_pair *new_qp(const struct ibv_qp_init_attr_ex *init)
+static struct queue_pair *new_qp(const struct ibv_qp_init_attr_ex *init, bool strict)
 {
 	struct queue_pair *qp = calloc(1, sizeof(*qp));
 
@@ -186,11 +200,12 @@ static struct queue_pair *new_qp(const struct ibv_qp_init_attr_ex *init)
 	list_init(&qp->handles);
 	pthread_mutex_init(&qp->post_lock, NULL);
 	if (!send_queue_init(&transport->sq, &qp->cap) ||
-	    !recv_queue_init(&qp->own_receives, qp->cap.max_recv_wr, qp->cap.max_recv_sge)) {
+	    !recv_queue_init(&qp->own_receives, qp->cap.max_recv_wr, qp->cap.max_recv_sge) ||
+	    (strict && !(qp->watch = strict_new_watch(qp)))) {
 		free_qp(qp);
 		return NULL;
 	}
-	transport->ops = &transport_ops;
+	transport->ops = strict ? &strict_ops : &transport_ops;
 	transport->service = service_of(qp->type);
 	transport->signal_all = init->sq_sig_all;
 	qp->own_receives.domain = transport->memory.domain =
@@ -265,10 +280,12 @@ static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_att
 	if (!handle)
 		return NULL;
 
-	struct queue_pair *qp = new_qp(init);
+	struct queue_pair *qp = new_qp(init, device_of(engine)->strict);
 
 	engine_lock(engine);
 	error = qp ? add_handle(handle, qp) : ENOMEM;
+	if (!error && qp->watch)
+		strict_opened(qp);
 	engine_unlock(engine);
 	if (!error)
 		return &handle->abi.ibv;

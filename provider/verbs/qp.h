@@ -16,6 +16,7 @@ struct queue_pair {
 	struct cq *recv_cq;
 	struct xrc_domain *domain; /* of an XRC target */
 	struct list handles;
+	struct watch *watch; /* under --strict */
 
 	/* Held while requests are staged, and taken before the engine's lock. */
 	pthread_mutex_t post_lock;

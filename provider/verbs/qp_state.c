@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "provider/verbs/ah.h"
-#include "provider/verbs/qp.h"
+#include "provider/verbs/diagnosis.h"
 #include "provider/verbs/verbs.h"
 
 /* The table is written for RC and UD together. Each type then keeps the attributes that it has. */
@@ -99,7 +99,52 @@ static const struct {
 	FIELD(IBV_QP_TIMEOUT, timeout),
 };
 
-static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mask)
+#define BIT(name)                                                                                  \
+	{                                                                                          \
+		IBV_QP_##name, "IBV_QP_" #name                                                     \
+	}
+
+static void name_attributes(struct text *text, const char *opening, int mask)
+{
+	static const struct {
+		int bit;
+		const char *name;
+	} bits[] = {
+		BIT(CUR_STATE),
+		BIT(EN_SQD_ASYNC_NOTIFY),
+		BIT(ACCESS_FLAGS),
+		BIT(PKEY_INDEX),
+		BIT(PORT),
+		BIT(QKEY),
+		BIT(AV),
+		BIT(PATH_MTU),
+		BIT(TIMEOUT),
+		BIT(RETRY_CNT),
+		BIT(RNR_RETRY),
+		BIT(RQ_PSN),
+		BIT(MAX_QP_RD_ATOMIC),
+		BIT(ALT_PATH),
+		BIT(MIN_RNR_TIMER),
+		BIT(SQ_PSN),
+		BIT(MAX_DEST_RD_ATOMIC),
+		BIT(PATH_MIG_STATE),
+		BIT(CAP),
+		BIT(DEST_QPN),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(bits); i++) {
+		if (mask & bits[i].bit) {
+			text_add(text, "%s%s", opening, bits[i].name);
+			opening = ", ";
+			mask &= ~bits[i].bit;
+		}
+	}
+	if (mask)
+		text_add(text, "%s%#x", opening, (unsigned int)mask);
+}
+
+/* Each check gives the reason for an EINVAL in `why`. */
+static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mask, struct text *why)
 {
 	if ((unsigned int)to > IBV_QPS_ERR)
 		return EINVAL;
@@ -113,24 +158,55 @@ static int check_move(const struct queue_pair *qp, enum ibv_qp_state to, int mas
 		optional &= ~IBV_QP_PORT;
 	if (mask & IBV_QP_RATE_LIMIT)
 		return EOPNOTSUPP;
-	if (!move->legal || (mask & required) != required ||
-	    mask & ~(required | optional | IBV_QP_STATE))
+	if (!move->legal) {
+		text_add(why, "there is no such move");
+		return EINVAL;
+	}
+	name_attributes(why, "the mask lacks ", required & ~mask);
+	name_attributes(why, *why->bytes ? "; it must not have " : "the mask must not have ",
+			mask & ~(required | optional | IBV_QP_STATE));
+	if (*why->bytes)
 		return EINVAL;
 	return mask & IBV_QP_ALT_PATH ? EOPNOTSUPP : 0;
 }
 
 static bool values_are_valid(const struct ibv_qp_attr *attr, int mask,
-			     const struct device_profile *profile)
+			     const struct device_profile *profile, struct text *why)
 {
-	return !(mask & IBV_QP_PORT && attr->port_num != PORT_NUMBER) && attr->pkey_index == 0 &&
-	       !(mask & IBV_QP_PATH_MTU &&
-		 (attr->path_mtu < IBV_MTU_256 || attr->path_mtu > profile_mtu(profile))) &&
-	       attr->dest_qp_num <= QPN_MASK && attr->timeout < 32 && attr->min_rnr_timer < 32 &&
-	       attr->max_rd_atomic <= profile->max_rd_atomic &&
-	       attr->max_dest_rd_atomic <= profile->max_rd_atomic;
+	const struct {
+		int bit;
+		const char *name;
+		uint32_t value, least, most;
+	} values[] = {
+		{ IBV_QP_PORT, "port_num", attr->port_num, PORT_NUMBER, PORT_NUMBER },
+		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, 0 },
+		{ IBV_QP_PATH_MTU, "path_mtu", attr->path_mtu, IBV_MTU_256, profile_mtu(profile) },
+		{ IBV_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, QPN_MASK },
+		{ IBV_QP_TIMEOUT, "timeout", attr->timeout, 0, 31 },
+		{ IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, 31 },
+		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
+		  profile->max_rd_atomic },
+		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		  profile->max_rd_atomic },
+		{ IBV_QP_AV, "ah_attr.is_global", attr->ah_attr.is_global != 0, 1, 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		bool high = values[i].value > values[i].most;
+
+		if (!(mask & values[i].bit) || (!high && values[i].value >= values[i].least))
+			continue;
+		text_add(why, "%s is %u, but this device takes at %s %u", values[i].name,
+			 values[i].value, high ? "most" : "least",
+			 high ? values[i].most : values[i].least);
+		if (values[i].bit == IBV_QP_PATH_MTU && high)
+			text_add(why, " (IBV_MTU_%u)", profile->mtu);
+		return false;
+	}
+	return true;
 }
 
-static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr)
+static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr, struct text *why)
 {
 	struct endpoint *endpoint = &qp->endpoint;
 	struct path path;
@@ -138,6 +214,11 @@ static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr)
 
 	if (!error && gid_is_multicast(&path.destination))
 		error = EINVAL;
+	if (error == EINVAL || error == ENODATA)
+		text_add(why,
+			 "ah_attr needs port_num %d, an sgid_index below %d, and a unicast dgid of "
+			 "the same IP version",
+			 PORT_NUMBER, GIDS_IN_USE);
 	if (!error)
 		error = endpoint_connect(endpoint, &path, attr->dest_qp_num);
 	if (error)
@@ -175,13 +256,14 @@ static void apply(struct queue_pair *qp, const struct ibv_qp_attr *attr)
 }
 
 /* A refusal changes nothing. */
-static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int mask)
+static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int mask,
+		  struct text *why)
 {
 	struct endpoint *endpoint = &qp->endpoint;
 	enum ibv_qp_state from = endpoint->qp.state;
 	enum ibv_qp_state to = mask & IBV_QP_STATE ? given->qp_state : from;
 	struct ibv_qp_attr attr = qp->attr;
-	int error = check_move(qp, to, mask);
+	int error = check_move(qp, to, mask, why);
 
 	if (error)
 		return error;
@@ -193,11 +275,11 @@ static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int ma
 		if (mask & fields[i].bit)
 			memcpy((char *)&attr + fields[i].offset,
 			       (const char *)given + fields[i].offset, fields[i].size);
-	if (!values_are_valid(&attr, mask, &device_of(endpoint->engine)->profile) ||
+	if (!values_are_valid(&attr, mask, &device_of(endpoint->engine)->profile, why) ||
 	    (mask & IBV_QP_CUR_STATE && given->cur_qp_state != from) ||
 	    (mask & IBV_QP_PATH_MIG_STATE && given->path_mig_state != IBV_MIG_MIGRATED))
 		return EINVAL;
-	if (mask & IBV_QP_AV && (error = route(qp, &attr)))
+	if (mask & IBV_QP_AV && (error = route(qp, &attr, why)))
 		return error;
 	/* Frames are processed while rocefab is asked for the route, and one may have been fatal.
 	 */
@@ -208,7 +290,19 @@ static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int ma
 	if (to == IBV_QPS_RESET)
 		qp_forget_completions(qp);
 	endpoint_set_state(endpoint, to);
+	diagnosis_publish(qp);
 	return 0;
+}
+
+static void explain_refusal(struct queue_pair *qp, const struct ibv_qp_attr *attr, int mask,
+			    const struct text *why)
+{
+	enum ibv_qp_state from = qp->endpoint.qp.state;
+	struct text text = { 0 };
+
+	text_add(&text, "ibv_modify_qp from %s to %s was refused: %s", qp_state_name(from),
+		 qp_state_name(mask & IBV_QP_STATE ? attr->qp_state : from), why->bytes);
+	remark(qp->endpoint.engine, REMARK_EXPLANATION, qp->endpoint.qp.memory.qpn, &text);
 }
 
 int verb_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
@@ -219,8 +313,11 @@ int verb_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		return errno;
 	engine_lock(qp->endpoint.engine);
 
-	int error = modify(qp, attr, mask & ~types[qp->type].ignores);
+	struct text why = { 0 };
+	int error = modify(qp, attr, mask & ~types[qp->type].ignores, &why);
 
+	if (*why.bytes)
+		explain_refusal(qp, attr, mask, &why);
 	engine_unlock(qp->endpoint.engine);
 	if (error)
 		errno = error;

@@ -14,6 +14,7 @@
 #include "simulator/cli/recording.h"
 #include "simulator/cli/site.h"
 #include "simulator/cli/subcommand.h"
+#include "simulator/observe/statistics.h"
 #include "simulator/topology/units.h"
 #include "wire/base/base.h"
 
@@ -43,6 +44,8 @@ static bool read_run_options(struct run_options *options, const struct arguments
 	options->link =
 		(struct link_options){ link && strcmp(link, "udp") == 0 ? LINK_UDP : LINK_SHM,
 				       buffer };
+	options->strict = arguments->options[OPTION_STRICT];
+	options->quiet = arguments->options[OPTION_QUIET];
 	return recording_from_options(&options->outputs, arguments);
 }
 
@@ -163,6 +166,8 @@ int supervisor_finish_with(struct supervisor *supervisor, int status, json_t **s
 	bool whole = run_finish(supervisor->run, statistics);
 	int verdict = expect_judge(supervisor->arguments, *statistics);
 
+	if (verdict == EXIT_SUCCESS && statistics_have_strict_errors(*statistics))
+		verdict = EXIT_UNMET;
 	site_remove(supervisor->folder);
 	stop_loop(supervisor);
 	inheritance_free(&supervisor->inheritance);

@@ -139,7 +139,9 @@ static void on_failed(struct qp *qp, struct failure failure)
 	transfer->flows->all[transfer->index].result.failure = failure.cause;
 }
 
-static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, NULL };
+static const struct qp_ops transport_ops = { .complete = on_complete,
+					     .event = on_event,
+					     .failed = on_failed };
 
 static bool post_message(struct transfer *transfer)
 {

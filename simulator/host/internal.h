@@ -10,6 +10,8 @@
  *     relay.c       frames between processes and the fabric, and their flow control
  *     probe.c       whether an expired ACK timer means a fault or a slow machine
  *     multicast.c   groups and their members
+ *     explain.c     why a queue pair failed
+ *     remarks.c     explanations and the findings of --strict, on standard error
  *     census.c      the statistics, at any moment
  *     live.c        what the command line asks of a running fabric
  *     outside/      other machines, and virtual ones
@@ -31,6 +33,30 @@ struct traffic {
 	uint64_t bytes;
 };
 
+/* Frames that were lost, and the fate of the last. */
+struct loss {
+	uint32_t count;
+	const struct port *port; /* or NULL */
+	const char *reason;
+};
+
+/* What would explain a queue pair's failure. */
+struct evidence {
+	uint64_t answered; /* all below this sequence number has been */
+	uint64_t sequence;
+	struct loss requests;  /* with that sequence number */
+	struct loss replies;   /* since the last that arrived */
+	const char *departure; /* how its peer went, if it has */
+	struct qp_view departed;
+};
+
+/* Of lines on standard error. */
+struct allowance {
+	double spent;
+	double time_s;
+	uint64_t withheld;
+};
+
 /* One NIC. The first stands for its whole host too. */
 struct host {
 	struct run *run;
@@ -46,6 +72,7 @@ struct host {
 	struct guest *guest;	/* or NULL */
 	struct traffic unread;	/* sent to it directly, less what its processes have counted */
 	struct map flow_counts; /* connections made so far, by the peer's index */
+	struct loss lost_cm;	/* to or from it */
 };
 
 struct process {
@@ -90,6 +117,7 @@ struct host_qp {
 	struct qp_report report;
 	uint64_t report_index;
 	bool peer_is_outside;
+	struct evidence evidence;
 	struct traffic counted; /* of what it sent directly, on the links */
 
 	struct nic_queue queue;
@@ -139,6 +167,7 @@ struct run {
 
 	struct outputs outputs;
 	struct statistics statistics;
+	struct allowance allowances[REMARK_KIND_COUNT];
 };
 
 /* run.c */
@@ -154,6 +183,22 @@ json_t *census_statistics(struct run *run);
 
 /* live.c */
 int live_serve(struct run *run, const struct control_packet *request, struct control_packet *reply);
+
+/* explain.c */
+void explain_dropped(const struct port *port, const struct frame *frame, enum drop_reason reason);
+void explain_arrived(struct run *run, struct host_qp *qp, const struct frame *frame);
+void explain_departure(const struct host_qp *qp, bool with_process);
+void explain_failure(const struct process *process, const struct control_message *notice);
+void explain_loss(struct text *text, const struct loss *loss); /* " were dropped on ..." */
+struct text explain_gid(const struct in6_addr *gid);
+
+/* remarks.c. A `qpn` of 0 names the host alone. */
+void remarks_name(struct text *text, const struct host *host, uint32_t qpn);
+void remarks_make(const struct host *host, uint32_t qpn, enum remark_kind kind,
+		  const struct text *text);
+struct text remarks_clean(struct text text);
+void remarks_accept(const struct process *process, const struct control_message *notice);
+void remarks_finish(const struct run *run);
 
 /* hosts.c */
 void hosts_init(struct run *run);
@@ -190,7 +235,7 @@ struct host_qp *host_qp_owned(const struct process *process, uint32_t qpn);
 struct host_qp *host_qp_find(const struct run *run, uint32_t host, uint32_t qpn);
 struct host_qp *host_qp_peer(const struct host_qp *qp);
 void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_qpn);
-void host_qp_destroy(struct host_qp *qp);
+void host_qp_destroy(struct host_qp *qp, bool with_process);
 void host_qps_sweep(struct run *run);
 
 /* relay.c */

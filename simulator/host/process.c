@@ -260,7 +260,7 @@ static void detach(struct process *process)
 
 	process_drain(process);
 	list_for_each(struct host_qp, qp, &process->qps, node)
-		host_qp_destroy(qp);
+		host_qp_destroy(qp, true);
 	list_for_each(struct group, group, &run->groups, node)
 		multicast_leave(process, group);
 	list_for_each(struct process, other, &run->processes, node) {

@@ -54,12 +54,13 @@ void host_qp_connect(struct host_qp *qp, const struct host *peer, uint32_t peer_
 	census_count_direct(qp);
 	qp->report.peer_host = peer ? peer->index : NO_HOST;
 	qp->report.peer_qpn = peer_qpn;
+	qp->evidence = (struct evidence){ 0 };
 	qp->flow = host_name_flow(qp->host, qp->report.peer_host);
 	probe_cancel(qp);
 }
 
 /* It receives nothing from now on, but what it has handed over still leaves the NIC. */
-void host_qp_destroy(struct host_qp *qp)
+void host_qp_destroy(struct host_qp *qp, bool with_process)
 {
 	struct process *process = qp->process;
 	struct counters *shared = &process->shared->qps[qp->slot];
@@ -67,6 +68,8 @@ void host_qp_destroy(struct host_qp *qp)
 	census_count_direct(qp);
 	census_add_shared(qp->host, &qp->report.counters, shared);
 	*shared = (struct counters){ 0 };
+	explain_departure(qp, with_process);
+	process->shared->views[qp->slot] = (struct qp_view){ 0 };
 	process->free_slots[process->free_slot_count++] = qp->slot;
 
 	probe_cancel(qp);

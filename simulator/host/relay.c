@@ -198,6 +198,7 @@ static void on_arrived(struct fabric *fabric, uint32_t host_index, const struct 
 
 	counters->rx_packets += !frame->plain;
 	counters->rx_bytes += frame->plain ? 0 : frame->size;
+	explain_arrived(run, qp, frame);
 	if (frame->leaves) {
 		gateway_send(run, frame);
 	} else if (host->guest) {
@@ -246,5 +247,6 @@ static void on_port_changed(struct fabric *fabric, uint32_t nic)
 const struct fabric_ops relay_fabric_ops = {
 	.arrived = on_arrived,
 	.find_queue = find_queue,
+	.dropped = explain_dropped,
 	.port_changed = on_port_changed,
 };

@@ -90,7 +90,7 @@ static int destroy_qp(struct process *process, const struct control_message *req
 	(void)reply;
 	if (!qp)
 		return EINVAL;
-	host_qp_destroy(qp);
+	host_qp_destroy(qp, false);
 	return 0;
 }
 
@@ -125,19 +125,6 @@ static int port_status(struct process *process, const struct control_message *re
 	return error;
 }
 
-static void note_failure(const struct process *process, const struct control_message *notice)
-{
-	struct host_qp *qp = process->host ? host_qp_owned(process, notice->failure.qpn) : NULL;
-
-	if (qp && notice->failure.cause < FAILURE_CAUSE_COUNT &&
-	    notice->failure.fault < MEMORY_FAULT_COUNT) {
-		qp->report.failure = (struct failure){ .cause = notice->failure.cause,
-						       .fault = notice->failure.fault };
-		pacer_catch_up(&process->run->pacer);
-		qp->report.failed_ps = process->run->fabric.now_ps;
-	}
-}
-
 void requests_serve(struct process *process, const struct control_packet *packet)
 {
 	static handler *const handlers[CONTROL_TYPE_COUNT] = {
@@ -161,7 +148,11 @@ void requests_serve(struct process *process, const struct control_packet *packet
 	bool in_turn = before_hello == (process->host == NULL);
 
 	if (request->type == CONTROL_QP_FAILED) {
-		note_failure(process, request);
+		explain_failure(process, request);
+		return;
+	}
+	if (request->type == CONTROL_REMARK) {
+		remarks_accept(process, request);
 		return;
 	}
 	if (request->type == CONTROL_LIVE)

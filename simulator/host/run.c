@@ -135,6 +135,7 @@ bool run_finish(struct run *run, json_t **statistics)
 		nic_queue_close(&qp->queue);
 	host_qps_sweep(run);
 	census_close(run);
+	remarks_finish(run);
 
 	if (ev_is_active(&run->listener)) {
 		ev_io_stop(run->loop, &run->listener);

@@ -15,6 +15,8 @@ struct run_options {
 	const struct topology *topology; /* outlives the run */
 	const char *folder;		 /* exists, and is private */
 	struct output_options outputs;
+	bool quiet; /* no explanations or warnings */
+	bool strict;
 	bool lasting; /* it has no command of its own, and ends when it is dismissed */
 	struct link_options link;
 };

@@ -11,6 +11,7 @@ void setup_describe(const struct host *host, struct device_setup *setup)
 	const struct topology *topology = host->run->options.topology;
 
 	setup->profile = topology->nodes[host->index].settings.device;
+	setup->strict = host->run->options.strict;
 	setup->seed = hash_mix(hash_mix(0, topology->seed), host->first->index);
 	for (uint32_t i = 0; i < topology->fault_count; i++)
 		if (applies(&topology->faults[i], host))

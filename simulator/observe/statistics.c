@@ -75,6 +75,8 @@ static json_t *totals(const struct statistics *statistics, const struct fabric *
 	put_count(object, "flows", fabric->topology->flow_count);
 	put_count(object, "flows_finished", flows_progress(fabric)->finished);
 	put_count(object, "queue_pairs", statistics->qp_count);
+	put_count(object, "strict_errors", statistics->strict_errors);
+	put_count(object, "strict_warnings", statistics->strict_warnings);
 	return object;
 }
 
@@ -206,6 +208,8 @@ static json_t *queue_pairs(const struct statistics *statistics, const struct fab
 				    fabric->started ? report->failed_ps - MIN(report->failed_ps,
 									      fabric->start_ps)
 						    : 0);
+		put(qp, "explanation",
+		    report->failure.cause ? json_string(report->explanation.bytes) : json_null());
 		put_counters(qp, &report->counters);
 		append(array, qp);
 	}
@@ -341,6 +345,13 @@ json_t *statistics_build(const struct statistics *statistics, const struct fabri
 	put(root, "ports", ports(fabric));
 	put(root, "queue_pairs", queue_pairs(statistics, fabric));
 	return root;
+}
+
+bool statistics_have_strict_errors(const json_t *statistics)
+{
+	const json_t *sums = json_object_get(statistics, "totals");
+
+	return json_integer_value(json_object_get(sums, "strict_errors")) > 0;
 }
 
 bool statistics_write(const json_t *statistics, FILE *file)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "simulator/fabric/fabric.h"
+#include "wire/base/text.h"
 #include "wire/packet/opcode.h"
 #include "wire/transport/failure.h"
 
@@ -22,6 +23,7 @@ struct qp_report {
 	bool direct;
 	struct failure failure;
 	uint64_t failed_ps; /* on the fabric's clock */
+	struct text explanation;
 	struct counters counters;
 };
 
@@ -40,6 +42,8 @@ struct statistics {
 	const struct counters *hosts;
 	struct qp_report *qps;
 	uint64_t qp_count; /* all that were created */
+	uint64_t strict_errors;
+	uint64_t strict_warnings;
 
 	uint64_t duration_ps;
 	bool paced; /* by the wall clock, which gives the next two */
@@ -48,6 +52,8 @@ struct statistics {
 };
 
 json_t *statistics_build(const struct statistics *statistics, const struct fabric *fabric);
+
+bool statistics_have_strict_errors(const json_t *statistics);
 
 /* Returns false with errno set. */
 bool statistics_write(const json_t *statistics, FILE *file);

@@ -8,11 +8,13 @@
  */
 #pragma once
 
+#include "wire/base/text.h"
 #include "wire/link/cm_command.h"
 #include "wire/link/device.h"
 #include "wire/link/link.h"
 #include "wire/packet/packet.h"
 #include "wire/transport/counters.h"
+#include "wire/transport/failure.h"
 
 enum {
 	CONTROL_VERSION = 1,
@@ -42,6 +44,7 @@ enum control_type {
 
 	/* Notices, which get no reply. */
 	CONTROL_QP_FAILED,   /* from a process: failure */
+	CONTROL_REMARK,	     /* from a process: remark */
 	CONTROL_LINK_OPENED, /* to a process: route.process, and its end of a direct link */
 	CONTROL_LINK_CLOSED, /* to a process: route.process */
 	CONTROL_PORT_DOWN,   /* to a process */
@@ -63,6 +66,27 @@ struct port_status {
 	uint64_t times_down;
 	uint64_t paused_us;
 	struct counters counters;
+};
+
+enum remark_kind {
+	REMARK_EXPLANATION,
+	REMARK_WARNING, /* these two of --strict */
+	REMARK_ERROR,
+	REMARK_KIND_COUNT,
+};
+
+/* As much of a queue pair as can explain its failure, or its peer's. */
+struct qp_view {
+	enum ibv_qp_state state; /* as the program last set it */
+	struct failure failure;
+	struct in6_addr source;
+	struct in6_addr destination;
+	uint32_t mtu;
+	uint32_t sq_psn;
+	uint32_t rq_psn;
+	uint8_t timeout;
+	uint8_t retry_count;
+	uint8_t rnr_retry;
 };
 
 struct control_message {
@@ -96,9 +120,15 @@ struct control_message {
 		} route;
 		struct {
 			uint32_t qpn;
-			uint32_t cause; /* enum failure_cause */
-			uint32_t fault; /* enum memory_fault */
+			uint64_t sequence; /* the oldest that was not acknowledged */
+			struct qp_view view;
+			struct text detail;
 		} failure;
+		struct {
+			uint32_t kind; /* enum remark_kind */
+			uint32_t qpn;  /* or 0 */
+			struct text text;
+		} remark;
 		struct port_status port;
 		struct cm_command cm_command;
 		union cm_response cm_response;
@@ -125,6 +155,7 @@ struct shared_page {
 	_Alignas(64) struct counters process; /* what belongs to no queue pair */
 	struct schedule_state faults[MAX_VERB_FAULTS];
 	struct counters qps[MAX_QPS_PER_PROCESS];
+	struct qp_view views[MAX_QPS_PER_PROCESS];
 };
 
 /* A cleared packet of that type. */

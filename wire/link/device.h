@@ -99,6 +99,7 @@ struct verb_fault {
 
 struct device_setup {
 	struct device_profile profile;
+	bool strict;
 	uint64_t seed; /* of the faults' luck */
 	uint32_t fault_count;
 	struct verb_fault faults[MAX_VERB_FAULTS];

@@ -53,6 +53,13 @@ static struct region *slot_of(const struct keys *keys, uint32_t key)
 	return key >> TAG_BITS < keys->capacity ? keys->slots[key >> TAG_BITS] : NULL;
 }
 
+const struct region *keys_find(const struct keys *keys, uint32_t key)
+{
+	const struct region *region = slot_of(keys, key);
+
+	return region && region->key == key ? region : NULL;
+}
+
 static enum memory_fault find(const struct accessor *accessor, uint32_t key, unsigned int access,
 			      struct region **found)
 {

@@ -82,6 +82,13 @@ void keys_free(struct keys *keys);
 void keys_add(struct keys *keys, struct region *region);
 void keys_remove(struct keys *keys, struct region *region);
 
+const struct region *keys_find(const struct keys *keys, uint32_t key); /* or NULL */
+
+static inline bool region_is_on_demand(const struct region *region)
+{
+	return (region->bound_to ? region->bound_to : region)->access & IBV_ACCESS_ON_DEMAND;
+}
+
 /* `access` is 0 to read locally, or else the one right that is needed. */
 enum memory_fault keys_resolve(const struct accessor *accessor, const struct ibv_sge *range,
 			       unsigned int access, struct span *span);

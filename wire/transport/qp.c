@@ -7,6 +7,13 @@ enum {
 	PKEY_BASE_MASK = 0x7fff
 };
 
+const char *qp_state_name(enum ibv_qp_state state)
+{
+	static const char *const names[] = { "RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR" };
+
+	return (size_t)state < ARRAY_SIZE(names) ? names[state] : "an unknown state";
+}
+
 static void reset(struct qp *qp)
 {
 	/* The serial lives on, so that an answer meant for the old connection stays stale. */

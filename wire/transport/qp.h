@@ -33,6 +33,7 @@ struct qp_ops {
 	void (*event)(struct qp *qp, enum ibv_event_type event);
 	void (*failed)(struct qp *qp, struct failure failure);
 	struct recv_queue *(*find_srq)(struct qp *qp, uint32_t srqn); /* XRC targets only */
+	void (*sending)(struct qp *qp); /* the packet at next_sequence; may be NULL */
 };
 
 /* The owner changes these only where the verbs state table allows it. */
@@ -96,6 +97,14 @@ struct resource {
 	bool answered;	       /* to its end, at least once */
 };
 
+/* The request that a responder failed on, for whoever explains it. */
+struct refusal {
+	enum operation operation;
+	struct ibv_sge range; /* or what was left of it */
+	uint32_t payload_bytes;
+	bool last;
+};
+
 struct responder {
 	uint64_t expected_sequence;
 	uint32_t msn;
@@ -124,6 +133,8 @@ struct responder {
 		uint8_t syndrome;
 		uint64_t sequence;
 	} ack;
+
+	struct refusal refused;
 };
 
 struct qp {
@@ -148,6 +159,8 @@ struct transmission {
 	size_t frame_bytes;
 	struct frame_stamp stamp;
 };
+
+const char *qp_state_name(enum ibv_qp_state state);
 
 /* The owner has checked that the move is legal. ERR flushes, and RESET forgets everything. */
 void qp_set_state(struct qp *qp, enum ibv_qp_state state);

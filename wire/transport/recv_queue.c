@@ -45,6 +45,11 @@ int recv_queue_post(struct recv_queue *queue, const struct ibv_recv_wr *wr)
 	return 0;
 }
 
+void recv_queue_peek(const struct recv_queue *queue, uint32_t ahead, struct receive *receive)
+{
+	memcpy(receive, slot(queue, ahead), slot_bytes(queue));
+}
+
 bool recv_queue_take(struct recv_queue *queue, struct receive *receive)
 {
 	if (!queue->count)

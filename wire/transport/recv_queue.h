@@ -32,6 +32,7 @@ void recv_queue_free(struct recv_queue *queue);
 /* Returns 0, EINVAL for too many entries, or ENOMEM if the queue is full. */
 int recv_queue_post(struct recv_queue *queue, const struct ibv_recv_wr *wr);
 bool recv_queue_take(struct recv_queue *queue, struct receive *receive);
+void recv_queue_peek(const struct recv_queue *queue, uint32_t ahead, struct receive *receive);
 
 /*
  * Resizes by trading rings with `spare`, an empty queue of the same max_sge that has room for

@@ -210,9 +210,12 @@ static bool transmit_response(struct qp *qp, uint8_t *frame, struct transmission
 	out->packet.msn = resource->msn;
 	out->packet.original = resource->original;
 
+	struct ibv_sge unsent = resource->unsent;
 	enum memory_fault fault = read_payload(qp, resource, frame, &out->packet);
 
 	if (fault) {
+		responder->refused =
+			(struct refusal){ .operation = OPERATION_READ, .range = unsent };
 		responder->answering = responder->resource_count;
 		responder_fail(qp,
 			       (struct failure){ .cause = FAILURE_REMOTE_MEMORY, .fault = fault },

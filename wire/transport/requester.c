@@ -61,7 +61,7 @@ bool requester_has_work(const struct qp *qp)
 	/* A failed request waits for those before it, and the completer reports it. */
 	if (request->failure.cause && begun)
 		return false;
-	if (request->flags & IBV_SEND_FENCE && requester->questions)
+	if (request->withheld || (request->flags & IBV_SEND_FENCE && requester->questions))
 		return false;
 	if (qp->attributes.max_unacked &&
 	    requester->awaited_sequence > requester->unacked_sequence &&
@@ -221,6 +221,9 @@ bool requester_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct t
 				execute_locally(qp, request);
 			requester->next += !request->failure.cause;
 		} else if (!request->failure.cause) {
+			if (qp->ops->sending)
+				qp->ops->sending(qp);
+
 			enum memory_fault fault = build_packet(qp, request, frame, out);
 
 			if (!fault) {

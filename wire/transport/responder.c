@@ -233,11 +233,25 @@ static void note_executed(struct qp *qp, const struct arrival *arrival)
 		replies_acknowledge(qp, SYNDROME_ACK, sequence);
 }
 
+static struct refusal refusal_of(const struct arrival *arrival, struct ibv_sge range)
+{
+	const struct packet *packet = arrival->packet;
+
+	if (packet_has(packet, IS_FIRST))
+		range = (struct ibv_sge){ packet->address,
+					  packet_has(packet, HAS_RETH) ? packet->dma_length
+								       : ATOMIC_BYTES,
+					  packet->rkey };
+	return (struct refusal){ arrival->operation, range, packet->payload_bytes,
+				 packet_has(packet, IS_LAST) };
+}
+
 static void receive_expected(struct qp *qp, const struct packet *packet)
 {
 	struct responder *responder = &qp->responder;
 	struct arrival arrival = { .packet = packet, .operation = packet_info(packet)->operation };
 	bool uses_receive = arrival.operation == OPERATION_SEND || packet_has(packet, HAS_IMMDT);
+	struct ibv_sge target = responder->target;
 	enum failure_cause cause = run_checks(qp, &arrival);
 
 	if (!cause) {
@@ -252,6 +266,7 @@ static void receive_expected(struct qp *qp, const struct packet *packet)
 		cause = execute_request(qp, &arrival);
 	}
 	if (cause) {
+		responder->refused = refusal_of(&arrival, target);
 		responder_fail(qp, (struct failure){ .cause = cause, .fault = arrival.fault },
 			       responder->expected_sequence);
 		return;

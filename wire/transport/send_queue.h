@@ -34,6 +34,7 @@ struct send_request {
 		struct window_binding binding;
 	};
 	uint64_t length;
+	bool withheld; /* nothing from here on is sent until the poster clears this */
 
 	/* The transport's own. */
 	uint64_t sequence; /* of its first PSN */

@@ -310,6 +310,7 @@ int serve_resolve_address(const struct call *call)
 
 	if (!target && !gid_is_multicast(&destination.ip) &&
 	    !gateway_towards(id->host, &destination.ip)) {
+		setback_no_address(id, &destination);
 		event_post(id, RDMA_CM_EVENT_ADDR_ERROR, -EHOSTUNREACH);
 		return 0;
 	}

@@ -115,6 +115,7 @@ int serve_connect(const struct call *call)
 	request.hop_limit = CM_HOP_LIMIT;
 	request.ack_timeout = route_ack_timeout(id);
 	id->state = ID_CONNECTING;
+	id->lost_before = id->nic->lost_cm.count;
 	id->connection =
 		cm_connect(manager_agent(id->nic), &id->route, &request, id,
 			   host_name_flow(id->nic, (target ? target->index : 0) | CM_FLOW_BIT));
@@ -243,6 +244,7 @@ enum cm_verdict connect_on_request(struct cm_connection *connection)
 	memcpy(&header, request->private_data, sizeof(header));
 	id->state = ID_CONNECTING;
 	id->nic = nic;
+	id->lost_before = nic->lost_cm.count;
 	id->source = from_header(&header, &header.destination, (uint16_t)request->service_id);
 	id->destination = from_header(&header, &header.source, ntohs(header.source_port));
 	id->route = connection->route;
@@ -261,6 +263,8 @@ static struct event *post_reply(struct id *id, const struct cm_message *reply)
 {
 	if (!is_datagram(id))
 		return event_post(id, RDMA_CM_EVENT_CONNECT_RESPONSE, 0);
+	if (reply->status)
+		setback_rejected(id, reply);
 	return event_post(id, reply->status ? RDMA_CM_EVENT_UNREACHABLE : RDMA_CM_EVENT_ESTABLISHED,
 			  (int)reply->status);
 }
@@ -281,9 +285,11 @@ void connect_on_event(struct cm_connection *connection, enum cm_event event,
 		event_post(id, RDMA_CM_EVENT_ESTABLISHED, 0);
 		break;
 	case CM_REJECTED:
+		setback_rejected(id, message);
 		describe(event_post(id, RDMA_CM_EVENT_REJECTED, (int)message->status), id, message);
 		break;
 	case CM_UNREACHABLE:
+		setback_unreachable(id);
 		event_post(id, RDMA_CM_EVENT_UNREACHABLE, -ETIMEDOUT);
 		break;
 	case CM_DISCONNECTED:

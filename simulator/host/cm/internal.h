@@ -7,6 +7,7 @@
  *     address.c    binding, listening and resolving: who has which address and port
  *     connect.c    between ids and wire/cm: commands one way, events the other
  *     early.c      requests that come just before their listener
+ *     setbacks.c   why a connection could not be made
  *     route.c      what librdmacm asks about a path, and the attributes of its queue pairs
  *     join.c       multicast
  *     manager.c    QP 1 of each NIC
@@ -114,6 +115,7 @@ struct id {
 	uint8_t ack_timeout;
 
 	uint32_t psn;
+	uint32_t lost_before; /* nic->lost_cm.count, when it began to connect */
 	struct cm_connection *connection;
 	struct list joins;
 };
@@ -173,6 +175,11 @@ cm_handler serve_connect, serve_accept, serve_reject, serve_disconnect, serve_no
 bool early_keep(const struct cm_connection *connection); /* false if it must be refused now */
 void early_deliver_to(const struct id *listener);
 void early_discard_all(struct run *run);
+
+/* setbacks.c */
+void setback_no_address(const struct id *id, const struct address *destination);
+void setback_rejected(const struct id *id, const struct cm_message *message);
+void setback_unreachable(const struct id *id);
 
 /* route.c */
 struct ib_uverbs_ah_attr route_address(const struct cm_route *route);

@@ -12,4 +12,7 @@ struct scene {
 };
 
 /* Each ends with an empty one. */
-extern const struct scene profile_scenes[], fault_scenes[];
+extern const struct scene profile_scenes[], fault_scenes[], mistake_scenes[], luck_scenes[];
+
+/* Destroys `a`, `b` and the domain, which closing the device would count as leaks. */
+void tidy_up(void);

@@ -1,0 +1,16 @@
+/* What only the process knows of a failure, put into words. rocefab adds the rest, and prints it.
+ */
+#pragma once
+
+#include "provider/verbs/qp.h"
+
+/* All need the lock. */
+void diagnosis_publish(struct queue_pair *qp); /* after a change of state or attributes */
+void diagnosis_report(struct queue_pair *qp, struct failure failure);
+void diagnosis_retire_key(struct device *device, uint32_t key);
+
+/* `qpn` is 0 for a remark about the whole device. */
+void remark(struct engine *engine, enum remark_kind kind, uint32_t qpn, const struct text *text);
+
+/* "a send of 64 bytes (wr_id 7)" */
+void describe_request(struct text *text, const struct send_request *request);

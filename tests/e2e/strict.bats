@@ -1,0 +1,70 @@
+#!/usr/bin/env bats
+# --strict. The scenes are in tests/programs/mishap/luck.c.
+
+load helpers
+
+# write_fault MATCH ACTION
+write_fault() {
+	echo "{hosts: [h1, h2], links: [{endpoints: [h1, h2]}], faults: [{match: {$1}, do: $2}]}" >net.yaml
+}
+
+# finds ERRORS WARNINGS SCENE TEXT [OPTION...]: the scene succeeds, so only an error fails the run.
+finds() {
+	expect $(($1 > 0)) rocefab run --strict --stats stats.json "${@:5}" -- mishap "$3"
+	assert_stats stats.json ".totals | [.strict_errors, .strict_warnings] == [$1, $2]"
+	assert_contains "$errors" "$4"
+}
+
+@test "a send buffer that changes before the peer has it is an error" {
+	expect 0 rocefab run -- mishap changed-at-once
+	assert_equal "$errors" ''
+	expect 1 rocefab run --strict --quiet -- mishap changed-at-once
+	assert_contains "$errors" 'h1 qp 17: strict error: the buffer of a write of 64 bytes (wr_id 7) at 0x'
+	finds 1 0 changed-before-repeat 'was changed before its completion, and then had to be sent again'
+}
+
+@test "a change that cannot matter is a warning, or nothing" {
+	write_fault 'opcode: ack' '{delay: 50ms}'
+	finds 0 1 changed-after-arrival 'strict warning: the buffer of a send' -t net.yaml
+	write_fault 'opcode: ack, nth: 1' drop
+	finds 0 0 changed-after-reply '' -t net.yaml
+	assert_stats stats.json '.totals.retransmitted_packets > 0'
+	finds 0 0 legal-changes ''
+	finds 0 0 teardown ''
+}
+
+@test "a region that is deregistered while in use" {
+	finds 1 0 deregistered-under-request 'deregistered before the completion of a send of 64 bytes'
+	write_fault 'opcode: rdma_write_last' drop
+	finds 1 0 deregistered-under-peer "deregistered in the middle of the peer's write" -t net.yaml
+	finds 0 1 deregistered-under-idle-receive 'deregistered under a posted receive (wr_id 5)'
+	finds 1 1 deregistered-under-receive 'h1 qp 18: strict error: a receive of 64 bytes (wr_id 5): lkey'
+}
+
+@test "a region that is unmapped while in use" {
+	finds 1 0 unmapped-target 'h1 qp 18: strict error: a write of 64 bytes: rkey'
+	finds 1 0 unmapped-source 'was unmapped'
+}
+
+@test "a small CQ and leaks are warnings" {
+	finds 0 1 small-cq 'its CQ holds 15 completions, but the queues that feed it can make 32'
+	finds 0 1 leak 'h1: strict warning: leaked at exit: 1 protection domain, 2 regions, 2 CQs, 2 queue'
+	finds 0 1 leak '' --quiet
+	assert_equal "$errors" ''
+}
+
+@test "the command's own failure comes first, and down judges a lasting fabric" {
+	expect 7 rocefab run --strict -- sh -c 'mishap unmapped-source; exit 7'
+	expect 0 rocefab up --strict
+	(eval "$(rocefab env)" && mishap unmapped-source) || true
+	expect 1 rocefab down
+	assert_contains "$errors" '--strict found 1 error'
+}
+
+@test "perftest and rping pass" {
+	local command
+	for command in 'ib_write_lat -s 8192' 'ib_send_lat -s 8192' 'ib_write_bw -b' 'ib_send_bw -b'; do
+		expect_pair 0 "$command -F -n 100 -p $(free_port)" --strict
+	done
+	expect 0 rocefab pair --strict 'rping -s -a h1 -C 50 -V' 'rping -c -a h1 -C 50 -V'
+}

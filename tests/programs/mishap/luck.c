@@ -1,0 +1,176 @@
+/* What --strict finds, and what it must leave alone. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "tests/programs/mishap/mishap.h"
+
+/* Many times, since the process may lose the processor between two of its statements. */
+static void changed_at_once(void)
+{
+	connect_pair(WITH(0));
+	for (int i = 0; i < 50; i++) {
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 64), .remote = part(&b, 0, 64));
+		a.bytes[63]++;
+		expect_success(a.cq, 7);
+	}
+	tidy_up();
+}
+
+/* Returns when the first frame of a's request has left, and been answered if it is to be. */
+static void let_it_leave(void)
+{
+	sleep_ms(1);
+	settle();
+}
+
+static void changed_before_repeat(void)
+{
+	connect_pair(WITH(0));
+	post_send(&a, 7, 64);
+	let_it_leave();
+	a.bytes[0]++;
+	post_receive(&b, 1);
+	expect_success(a.cq, 7);
+	tidy_up();
+}
+
+/* The ACK is late, by the test's topology. */
+static void changed_after_arrival(void)
+{
+	connect_pair(WITH(0));
+	post_receive(&b, 1);
+	post_send(&a, 7, 64);
+	expect_success(b.cq, 1);
+	a.bytes[0]++;
+	expect_success(a.cq, 7);
+	tidy_up();
+}
+
+/* The ACK is lost, by the test's topology, so the changed buffer is sent again and discarded. */
+static void changed_after_reply(void)
+{
+	create_pair(WITH(0), WITH(0));
+	a.attr.timeout = 12;
+	connect_ends(&a, &b);
+	must(try_receive(&a, 2, part(&a, MTU, MTU)));
+	post_receive(&b, 1);
+	post_send(&a, 7, 64);
+	expect_success(b.cq, 1);
+	post_send(&b, 8, 64);
+
+	struct ibv_wc first = next_completion(a.cq);
+
+	a.bytes[0]++;
+	expect_equal(first.wr_id + next_completion(a.cq).wr_id, 2 + 7);
+	tidy_up();
+}
+
+static void legal_changes(void)
+{
+	connect_pair(WITH(0));
+	post(&a, IBV_WR_RDMA_WRITE, 1, part(&a, 0, 64), .remote = part(&b, 0, 64),
+	     .flags = IBV_SEND_INLINE);
+	a.bytes[0]++;
+	expect_success(a.cq, 1);
+	post(&a, IBV_WR_RDMA_READ, 2, part(&a, 0, 64), .remote = part(&b, 0, 64));
+	post(&a, IBV_WR_RDMA_WRITE, 3, part(&a, 0, 64), .remote = part(&b, 64, 64),
+	     .flags = IBV_SEND_FENCE);
+	expect_success(a.cq, 2);
+	expect_success(a.cq, 3);
+	a.bytes[0]++;
+	expect_same(b.bytes, b.bytes + 64, 64);
+	tidy_up();
+}
+
+static void deregistered_under_request(void)
+{
+	connect_pair(WITH(0));
+
+	struct ibv_mr *mr = new_mr(a.bytes, 64, 0);
+
+	post(&a, IBV_WR_SEND, 7, range(mr, 0, 64)); /* which finds no receive */
+	must(ibv_dereg_mr(mr));
+	tidy_up();
+}
+
+/* The last packet is lost, by the test's topology. */
+static void deregistered_under_peer(void)
+{
+	connect_pair(WITH(0));
+
+	struct ibv_mr *mr = new_mr(b.bytes, BUFFER_BYTES, FULL_ACCESS);
+
+	post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, MTU + 1), .remote = range(mr, 0, MTU + 1));
+	let_it_leave();
+	must(ibv_dereg_mr(mr));
+	tidy_up();
+}
+
+static void receive_loses_its_region(void)
+{
+	connect_pair(WITH(0));
+
+	struct ibv_mr *mr = new_mr(b.bytes, 64, IBV_ACCESS_LOCAL_WRITE);
+
+	must(try_receive(&b, 5, range(mr, 0, 64)));
+	must(ibv_dereg_mr(mr));
+}
+
+static void deregistered_under_idle_receive(void)
+{
+	receive_loses_its_region();
+	tidy_up();
+}
+
+static void deregistered_under_receive(void)
+{
+	receive_loses_its_region();
+	perform(&a, IBV_WC_REM_OP_ERR, IBV_WR_SEND, 7, part(&a, 0, 64));
+	tidy_up();
+}
+
+static void unmapped_target(void)
+{
+	connect_pair(WITH(0));
+	must(munmap(b.bytes, MTU));
+	perform(&a, IBV_WC_REM_ACCESS_ERR, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 64),
+		.remote = part(&b, 0, 64));
+	tidy_up();
+}
+
+static void unmapped_source(void)
+{
+	connect_pair(WITH(0));
+	must(munmap(a.bytes, MTU));
+	perform(&a, IBV_WC_LOC_PROT_ERR, IBV_WR_SEND, 7, part(&a, 0, 64));
+	tidy_up();
+}
+
+static void small_cq(void)
+{
+	create_pair(WITH(.cq = new_cq(DEPTH - 1)), WITH(0));
+	tidy_up();
+}
+
+static void leak(void)
+{
+	create_pair(WITH(0), WITH(0));
+	exit(EXIT_SUCCESS);
+}
+
+const struct scene luck_scenes[] = {
+	{ "changed-at-once", changed_at_once },
+	{ "changed-before-repeat", changed_before_repeat },
+	{ "changed-after-arrival", changed_after_arrival },
+	{ "changed-after-reply", changed_after_reply },
+	{ "legal-changes", legal_changes },
+	{ "deregistered-under-request", deregistered_under_request },
+	{ "deregistered-under-peer", deregistered_under_peer },
+	{ "deregistered-under-idle-receive", deregistered_under_idle_receive },
+	{ "deregistered-under-receive", deregistered_under_receive },
+	{ "unmapped-target", unmapped_target },
+	{ "unmapped-source", unmapped_source },
+	{ "small-cq", small_cq },
+	{ "leak", leak },
+	{ 0 },
+};
