@@ -148,3 +148,17 @@ frames_in() {
 	((missed > 0))
 	assert_equal $((missed + $(frames_in out.pcapng))) $((1200 * 16))
 }
+
+@test "a frame that lingers holds back only so many others, and its lost comment is counted" {
+	incast 40MB
+	cat >>net.yaml <<-END
+		faults:
+		  - {match: {from: h2, psn: 0, attempt: first}, do: {reorder: 1s}}
+		events: [{at: 500ms, host: h1, set: down}]
+	END
+	sed -i 's/^flows: \[/&{from: h3, to: h2, size: 1KB, start: 600ms}, /' net.yaml
+	expect 0 rocefab sim -t net.yaml --pcap /dev/null
+	assert_contains "$errors" 'lacks 1 of its comments'
+	expect 0 rocefab sim -t net.yaml --pcap out.pcapng --pcap-snap 64
+	assert_equal "$(grep -aEo '(dropped|still) [a-z0-9 :]*' out.pcapng)" 'dropped from s1 to h1: host down'
+}

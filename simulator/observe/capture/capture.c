@@ -408,8 +408,8 @@ bool capture_close(struct capture *capture)
 		      "--pcap-snap or --pcap-filter",
 		      capture->sink.path, (uintmax_t)capture->left_out);
 	if (capture->untold)
-		warnx("the capture %s lacks comments on %ju drops, marks or changes, whose frames "
-		      "stayed in the fabric for too long",
+		warnx("the capture %s lacks %ju of its comments, whose frames stayed in the fabric "
+		      "for too long",
 		      capture->sink.path, (uintmax_t)capture->untold);
 
 	bool written = sink_close(&capture->sink);
