@@ -11,7 +11,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -20,16 +19,10 @@
 #include "wire/base/list.h"
 #include "wire/link/kinds.h"
 #include "wire/link/raw.h"
-#include "wire/packet/packet.h"
+#include "wire/link/ring.h"
 
 enum {
-	LINE_BYTES = 64,
-	/* Processors fetch lines in pairs, so words with different writers keep this far apart. */
-	APART_BYTES = 2 * LINE_BYTES,
-
-	RING_BYTES = 512 << 10,
 	BULK_BYTES = RING_BYTES / 4 * 3,
-	SPARE_BYTES = 8 << 10,
 
 	/* Both ends of a stream work at once, a stride apart. */
 	STRIDE_BYTES = 32 << 10,
@@ -42,17 +35,6 @@ enum {
 	FD_FAR_BELL,
 
 	SIDE_LOOPED = 2, /* the others are 0 and 1 */
-};
-
-_Static_assert(sizeof(struct envelope) + MAX_FRAME_BYTES <= SPARE_BYTES,
-	       "any record fits the spare");
-
-struct ring {
-	_Alignas(APART_BYTES) _Atomic uint64_t head;
-	_Alignas(APART_BYTES) _Atomic uint64_t tail;
-	_Alignas(APART_BYTES) _Atomic bool reader_sleeps;
-	_Alignas(APART_BYTES) _Atomic bool writer_wants_room;
-	_Alignas(APART_BYTES) uint8_t bytes[RING_BYTES + SPARE_BYTES];
 };
 
 /* A part of the backlog. */
@@ -149,13 +131,6 @@ static bool holds_at_most_or_asks(struct shm_link *shm, size_t bytes)
 	return holds_at_most(shm, bytes);
 }
 
-static bool shm_has_room(struct link *link)
-{
-	struct shm_link *shm = SHM_OF(link);
-
-	return !shm->backlog_bytes && holds_at_most_or_asks(shm, BULK_BYTES);
-}
-
 static size_t shm_backlog_bytes(const struct link *link)
 {
 	return SHM_OF(link)->backlog_bytes;
@@ -189,6 +164,16 @@ static void send_backlog(struct shm_link *shm)
 		list_remove(&chunk->node);
 		free(chunk);
 	}
+}
+
+/* A backlog is no reason for a no until it has been tried, and has asked for room. */
+static bool shm_has_room(struct link *link)
+{
+	struct shm_link *shm = SHM_OF(link);
+
+	if (shm->backlog_bytes)
+		send_backlog(shm);
+	return !shm->backlog_bytes && holds_at_most_or_asks(shm, BULK_BYTES);
 }
 
 static struct envelope *reserve_in_backlog(struct shm_link *shm, size_t bytes)
