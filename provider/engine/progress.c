@@ -20,11 +20,11 @@
 
 #define STAND_BY_PS   PS_PER_MS
 #define WATCH_PS      (10 * PS_PER_MS)
+#define LINGER_PS     (30 * PS_PER_US)
 #define POLL_SLEEP_PS (250 * PS_PER_US)
 
 enum {
 	MAX_EVENTS = 32,
-	LINGER_NS = 30 * 1000,
 	STREAM_FRAMES = 4, /* in one round, are no lone write */
 
 	/* How often a poller looks beyond where the next batch is likely to be. */
@@ -177,7 +177,7 @@ enum wait {
 struct worker {
 	struct engine *engine;
 	struct spinner spinner;
-	bool lingers;
+	uint64_t linger_until_ps;
 };
 
 static bool work(struct engine *engine, const struct readiness *ready)
@@ -199,7 +199,6 @@ static void choose_mode(struct engine *engine)
 {
 	struct progress *progress = &engine->progress;
 
-	engine_read_clock(engine);
 	if (progress->sleeper_came || (progress->one_sided_frames && !progress->poll_was_empty))
 		progress->watch_until_ps = engine->now_ps + WATCH_PS;
 	progress->standing_by = progress->polled && !progress->sleepers &&
@@ -219,8 +218,10 @@ static enum wait take_round(struct worker *worker, const struct readiness *ready
 	struct progress *progress = &engine->progress;
 	bool worked = work(engine, ready);
 
+	engine_read_clock(engine);
 	if (progress->frames)
-		worker->lingers = deserves_lingering(progress);
+		worker->linger_until_ps =
+			deserves_lingering(progress) ? engine->now_ps + LINGER_PS : 0;
 	choose_mode(engine);
 	if (worked)
 		spin_reset(&worker->spinner);
@@ -229,7 +230,7 @@ static enum wait take_round(struct worker *worker, const struct readiness *ready
 		return WAIT_FOR_EVER;
 	if (progress->standing_by)
 		return WAIT_STANDING_BY;
-	if (worker->lingers)
+	if (engine->now_ps < worker->linger_until_ps)
 		return worked ? WAIT_NOT : WAIT_LINGERING;
 	progress->asleep = arm_links(engine);
 	return progress->asleep ? WAIT_ASLEEP : WAIT_NOT;
@@ -245,9 +246,8 @@ static void *run_thread(void *engine_pointer)
 	for (enum wait wait = WAIT_NOT; wait != WAIT_FOR_EVER;) {
 		if (wait == WAIT_STANDING_BY)
 			sleep_on(engine->progress.kick, STAND_BY_PS);
-		if (wait == WAIT_LINGERING &&
-		    (!spin(&worker.spinner) || spin_ns(&worker.spinner) > LINGER_NS))
-			worker.lingers = false;
+		if (wait == WAIT_LINGERING && !spin(&worker.spinner))
+			worker.linger_until_ps = 0;
 		find_ready(engine, wait == WAIT_ASLEEP ? -1 : 0, &ready);
 		engine_lock(engine);
 		wait = take_round(&worker, &ready);

@@ -5,7 +5,7 @@
 #include "wire/link/clock.h"
 
 enum {
-	BREAK_NS = 3000, /* so long between tries was real work */
+	BREAK_NS = 3000, /* so long between tries may be real work, which a sleep would delay */
 	YIELD_INTERVAL_NS = 3000,
 	SWITCH_NS = 1200, /* a yield that takes longer has run another thread */
 	SLOW_YIELD_NS = 200 * 1000,
@@ -20,17 +20,16 @@ void spin_resume(struct spinner *spinner)
 bool spin(struct spinner *spinner)
 {
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-	bool fresh = now_ns - spinner->last_ns > BREAK_NS;
 
+	if (!spinner->last_ns)
+		spinner->yielded_ns = now_ns;
+	if (now_ns - spinner->last_ns > BREAK_NS)
+		spinner->since_ns = now_ns;
 	spinner->last_ns = now_ns;
-	if (fresh) {
-		spinner->since_ns = spinner->yielded_ns = now_ns;
-		return true;
-	}
 	if (!spinner->shares_core && now_ns - spinner->yielded_ns < YIELD_INTERVAL_NS)
 		return true;
 	if (now_ns < spinner->crowded_until_ns)
-		return spin_ns(spinner) < YIELD_INTERVAL_NS;
+		return now_ns - spinner->since_ns < YIELD_INTERVAL_NS;
 
 	sched_yield();
 	spin_resume(spinner);

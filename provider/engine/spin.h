@@ -11,7 +11,7 @@
 /* One for each thread, zeroed at first. */
 struct spinner {
 	uint64_t last_ns;
-	uint64_t since_ns; /* it has found nothing */
+	uint64_t since_ns; /* it has found nothing, without a break */
 	uint64_t yielded_ns;
 	uint64_t crowded_until_ns;
 	bool shares_core;
@@ -20,12 +20,7 @@ struct spinner {
 /* It has found nothing. Returns false if it should sleep, instead of trying again at once. */
 bool spin(struct spinner *spinner);
 
-/* For how long it has been trying without a break. */
-static inline uint64_t spin_ns(const struct spinner *spinner)
-{
-	return spinner->last_ns - spinner->since_ns;
-}
-
+/* It has found something. */
 static inline void spin_reset(struct spinner *spinner)
 {
 	spinner->last_ns = 0;
