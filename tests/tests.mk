@@ -3,12 +3,16 @@
 # make test-verbs   tests/verbs: Criterion, against libibverbs, inside a run
 # make test-e2e     tests/e2e: bats, against the built program (E2E=FILE for one file)
 #
+# With ROCEFAB_LINK=udp, they run on that link instead of shared memory.
+#
+# make test-udp     test-verbs, and the files of test-e2e that are about the data path, on UDP
 # make test-compat  one build under each of RDMA_CORE_RELEASES; needs micromamba
 #
 # tests/programs/NAME.c, or the folder tests/programs/NAME, becomes build/tests/NAME.
 
 TEST_TIMEOUT_S ?= 120
 E2E ?= tests/e2e
+DATA_PATH_E2E := $(patsubst %,tests/e2e/%.bats,data last-ack links progress slow-machine)
 
 # Criterion's --timeout only lowers a limit that a test has, and it can lose one while tests run in
 # parallel. So each of its programs has a limit as a whole.
@@ -18,11 +22,12 @@ RDMA_CORE_RELEASES ?= 44 53 57 60 63 65
 
 UNIT := $(call objects,tests/unit)
 VERBS := $(call objects,tests/verbs)
+FIXTURE := $(call objects,$(addprefix tests/verbs/fixture/,checks.c setup.c traffic.c))
 PROGRAM_NAMES := $(sort $(basename $(notdir $(wildcard tests/programs/*.c) \
 	$(patsubst %/,%,$(dir $(wildcard tests/programs/*/*.c))))))
 PROGRAMS := $(addprefix $(BUILD)/tests/,$(PROGRAM_NAMES))
 
-.PHONY: test test-build test-unit test-verbs test-e2e test-compat
+.PHONY: test test-build test-unit test-verbs test-e2e test-udp test-compat
 
 test:
 	@tests/setup.sh test
@@ -42,6 +47,9 @@ test-verbs: $(BUILD)/tests/verbs all
 test-e2e: all $(PROGRAMS)
 	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)
 
+test-udp:
+	@$(MAKE) --no-print-directory test-verbs test-e2e ROCEFAB_LINK=udp E2E='$(DATA_PATH_E2E)'
+
 test-compat: all $(BUILD)/tests/verbs $(BUILD)/tests/load_verbs
 	tests/compat.sh $(BUILD) $(RDMA_CORE_RELEASES)
 
@@ -59,7 +67,7 @@ $(BUILD)/tests:
 
 $(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
 $(BUILD)/tests/cm_peer $(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
-$(BUILD)/tests/mishap: $(call objects,$(addprefix tests/verbs/fixture/,checks.c setup.c traffic.c))
+$(BUILD)/tests/crowd $(BUILD)/tests/mishap: $(FIXTURE)
 $(BUILD)/tests/rails: LDLIBS += -lrdmacm
 $(BUILD)/tests/misframe: $(WIRE)
 $(BUILD)/tests/misframe: LDLIBS += -lisal
