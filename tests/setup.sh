@@ -10,6 +10,7 @@ declare -A packages=(
 	[build]="$build"
 	[deb]="$build dpkg-dev"
 	[demo]="$build perftest jq"
+	[bench]="$build perftest jq qperf valgrind libcriterion-dev"
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
 	[apps]="$build jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"
 	[browser]="$build perftest jq bats chromium fonts-dejavu-core"

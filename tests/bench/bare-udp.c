@@ -1,12 +1,19 @@
 /*
- * bare-udp latency|bandwidth
+ * bare-udp [--relay] [--block] latency|bandwidth|datagrams|small-datagrams
  *
- * What two processes get from UDP sockets on loopback, with nothing else to do: the median one-way
- * latency in microseconds, or the bandwidth of 62 KB datagrams in Gb/s. Both sides poll, and yield
- * when idle only if they share a processor.
+ * What two processes get from UDP sockets on loopback, with nothing else to do:
+ *
+ *     latency          the median one-way time of a 64-byte ping-pong, in microseconds
+ *     bandwidth        of a stream of 62 KB datagrams, in Gb/s
+ *     datagrams        the same stream, in millions of datagrams a second
+ *     small-datagrams  likewise, for 64-byte datagrams
+ *
+ * They poll, and yield when idle; with --block they sleep instead. With --relay, everything passes
+ * through a third process.
  */
 #include <err.h>
 #include <errno.h>
+#include <getopt.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <signal.h>
@@ -20,13 +27,17 @@
 
 enum {
 	ROUND_TRIPS = 20000,
-	DATAGRAMS = 30000,
-	DATAGRAM_BYTES = 62000,
+	SMALL_BYTES = 64,
+	LARGE_BYTES = 62000,
+	OVERHEAD_BYTES = 4096, /* at most, in a socket's buffer */
 	BUFFER_BYTES = 1 << 20,
 };
 
-static bool one_processor;
-static char payload[DATAGRAM_BYTES];
+#define DURATION_PS (200 * PS_PER_MS)
+
+static int relayed;
+static int blocking;
+static char payload[LARGE_BYTES];
 
 static void open_pair(int ends[2])
 {
@@ -55,30 +66,70 @@ static void put(int end, size_t size)
 		err(EXIT_FAILURE, "send");
 }
 
+/* Returns the size, or 0 if nothing has come. */
+static size_t try_take(int end, int flags)
+{
+	ssize_t size = recv(end, payload, sizeof(payload), flags);
+
+	if (size < 0 && errno != EAGAIN)
+		err(EXIT_FAILURE, "recv");
+	return (size_t)MAX(size, 0);
+}
+
 static void take(int end)
 {
-	while (recv(end, payload, sizeof(payload), MSG_DONTWAIT) < 0) {
-		if (errno != EAGAIN)
-			err(EXIT_FAILURE, "recv");
-		if (one_processor)
+	while (!try_take(end, blocking ? 0 : MSG_DONTWAIT))
+		sched_yield();
+}
+
+/* Returns true in a new process, which dies with this one. */
+static bool start_child(void)
+{
+	pid_t child = fork();
+
+	if (child < 0)
+		err(EXIT_FAILURE, "fork");
+	if (child == 0)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	return child == 0;
+}
+
+static bool forward(int from, int to)
+{
+	size_t size = try_take(from, MSG_DONTWAIT);
+
+	if (size)
+		put(to, size);
+	return size;
+}
+
+/* Puts a relay at that end, and returns the end that lies beyond it. */
+static int start_relay(int end)
+{
+	int onward[2];
+
+	open_pair(onward);
+	if (!start_child())
+		return onward[1];
+	for (;;) {
+		bool busy = forward(end, onward[0]);
+
+		if (!forward(onward[0], end) && !busy)
 			sched_yield();
 	}
 }
 
-/* Starts a process that answers every `group` datagrams with a byte, and dies with this one. */
+/* Starts a process that answers every `group` datagrams with a small one. */
 static void start_peer(int end, int group)
 {
-	pid_t peer = fork();
-
-	if (peer < 0)
-		err(EXIT_FAILURE, "fork");
-	if (peer > 0)
+	if (relayed)
+		end = start_relay(end);
+	if (!start_child())
 		return;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (;;) {
 		for (int i = 0; i < group; i++)
 			take(end);
-		put(end, 1);
+		put(end, SMALL_BYTES);
 	}
 }
 
@@ -94,57 +145,79 @@ static double latency_us(const int ends[2])
 {
 	static uint64_t times_ps[ROUND_TRIPS];
 	struct timespec start;
+	size_t count = 0;
 
 	start_peer(ends[1], 1);
-	for (int i = 0; i < ROUND_TRIPS; i++) {
-		clock_gettime(CLOCK_MONOTONIC, &start);
-		put(ends[0], 1);
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	for (uint64_t now_ps = 0; count < ROUND_TRIPS && now_ps < DURATION_PS; count++) {
+		put(ends[0], SMALL_BYTES);
 		take(ends[0]);
-		times_ps[i] = clock_since(&start);
+		times_ps[count] = clock_since(&start) - now_ps;
+		now_ps += times_ps[count];
 	}
-	qsort(times_ps, ROUND_TRIPS, sizeof(times_ps[0]), compare_times);
+	qsort(times_ps, count, sizeof(times_ps[0]), compare_times);
 
-	uint64_t median_ps = times_ps[ROUND_TRIPS / 2];
+	uint64_t median_ps = times_ps[count / 2];
 
 	return (double)median_ps / 2 / (double)PS_PER_US;
 }
 
 /* Two groups are under way at a time, which fill half the buffer that the kernel granted. */
-static double bandwidth_gbps(const int ends[2])
+static double datagrams_per_us(const int ends[2], int bytes)
 {
 	int buffer_bytes = 0;
 	socklen_t size = sizeof(buffer_bytes);
 	struct timespec start;
+	int groups = 0;
 
 	getsockopt(ends[1], SOL_SOCKET, SO_RCVBUF, &buffer_bytes, &size);
 
-	int group = MAX(1, buffer_bytes / 4 / DATAGRAM_BYTES);
-	int groups = DATAGRAMS / group;
+	int group = MAX(1, buffer_bytes / 4 / MAX(bytes, OVERHEAD_BYTES));
 
 	start_peer(ends[1], group);
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (int sent = 0; sent < groups; sent++) {
+	while (clock_since(&start) < DURATION_PS) {
 		for (int i = 0; i < group; i++)
-			put(ends[0], DATAGRAM_BYTES);
-		if (sent > 0)
+			put(ends[0], (size_t)bytes);
+		if (groups++)
 			take(ends[0]);
 	}
 	take(ends[0]);
-	return 8.0 * DATAGRAM_BYTES * group * groups * PS_PER_NS / (double)clock_since(&start);
+	return (double)group * groups * PS_PER_US / (double)clock_since(&start);
+}
+
+static _Noreturn void usage(void)
+{
+	errx(2, "usage: bare-udp [--relay] [--block] latency|bandwidth|datagrams|small-datagrams");
+}
+
+static double measure(const char *name, const int ends[2])
+{
+	if (strcmp(name, "latency") == 0)
+		return latency_us(ends);
+	if (strcmp(name, "bandwidth") == 0)
+		return datagrams_per_us(ends, LARGE_BYTES) * LARGE_BYTES * 8 / 1000;
+	if (strcmp(name, "datagrams") == 0)
+		return datagrams_per_us(ends, LARGE_BYTES);
+	if (strcmp(name, "small-datagrams") == 0)
+		return datagrams_per_us(ends, SMALL_BYTES);
+	usage();
 }
 
 int main(int argc, char **argv)
 {
-	bool latency = argc == 2 && strcmp(argv[1], "latency") == 0;
-	cpu_set_t processors;
+	static const struct option options[] = {
+		{ "relay", no_argument, &relayed, true },
+		{ "block", no_argument, &blocking, true },
+		{ 0 },
+	};
 	int ends[2];
 
-	if (!latency && (argc != 2 || strcmp(argv[1], "bandwidth") != 0))
-		errx(2, "usage: bare-udp latency|bandwidth");
-	if (sched_getaffinity(0, sizeof(processors), &processors) != 0)
-		err(EXIT_FAILURE, "sched_getaffinity");
-	one_processor = CPU_COUNT(&processors) == 1;
+	while (getopt_long(argc, argv, "", options, NULL) == 0)
+		continue;
+	if (optind != argc - 1)
+		usage();
 	open_pair(ends);
-	printf("%.3f\n", latency ? latency_us(ends) : bandwidth_gbps(ends));
+	printf("%.4f\n", measure(argv[optind], ends));
 	return EXIT_SUCCESS;
 }

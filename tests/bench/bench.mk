@@ -8,11 +8,14 @@ BASELINES := $(patsubst tests/bench/%.c,$(BUILD)/tests/%,$(wildcard tests/bench/
 .PHONY: bench
 
 bench:
-	@tests/setup.sh demo
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BASELINES)
+	@tests/setup.sh bench
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BASELINES) $(BUILD)/tests/crowd
 	@tests/bench/run.sh $(BUILD) $(foreach row,$(ROWS),'$(row)')
 
 test-build: $(BASELINES)
 
+$(BUILD)/tests/workload: $(FIXTURE)
+$(BUILD)/tests/workload: LDLIBS += -libverbs
+
 $(BASELINES): $(BUILD)/tests/%: $(BUILD)/obj/tests/bench/%.o | $(BUILD)/tests
-	$(LINK)
+	$(LINK) $(LDLIBS)

@@ -1,17 +1,61 @@
-# The rows of `make bench`:
+# The rows of `make bench`, which docs/performance.md explains:
 #
 #   row NAME TARGET UNIT 'MEASURE' 'BASELINE'
 #
 # MEASURE and BASELINE are commands that print one number (measures.bash has them), or BASELINE is
 # itself a number. TARGET bounds their ratio: ..3 or 0.4.. or 0.9..1.1, or .. for none.
 
-# The direct path against bare sockets.
-row latency ..3 us 'latency ib_send_lat 20000' 'bare latency'
-row bandwidth 0.4.. Gb/s 'bandwidth ib_write_bw 20000' 'bare bandwidth'
-row one-core-latency ..10 us 'one_core latency ib_send_lat 5000' 'one_core bare latency'
+# The direct path, on shared memory.
+row shm-latency ..0.3 us 'latency ib_send_lat 20000' 'bare latency'
+row shm-write 1.1.. Gb/s 'bandwidth ib_write_bw 30000' 'bare bandwidth'
+row shm-read 1.1.. Gb/s 'bandwidth ib_read_bw 30000' 'bare bandwidth'
+row shm-write-tcp 2.. Gb/s 'bandwidth ib_write_bw 30000' 'tcp tcp_bw'
+row shm-read-tcp 2.. Gb/s 'bandwidth ib_read_bw 30000' 'tcp tcp_bw'
+row shm-small-writes 20.. M/s 'message_rate "ib_write_bw -s 8" 1000000' 'bare datagrams'
+row shm-small-writes-64 20.. M/s 'message_rate "ib_write_bw -s 8" 1000000' 'bare small-datagrams'
+
+# The direct path, on UDP.
+row udp-latency ..2.5 us 'latency ib_send_lat 20000 --link udp' 'bare latency'
+row udp-write 0.6.. Gb/s 'bandwidth ib_write_bw 15000 --link udp' 'bare bandwidth'
+
+# The switched path, with next to nothing to simulate.
+switched='--delay 1ns'
+row switched-shm-latency ..2 us "latency ib_send_lat 10000 $switched" 'bare --relay latency'
+row switched-udp-latency ..2 us "latency ib_send_lat 5000 $switched --link udp" \
+	'bare --relay latency'
+row switched-shm-write 1.. Gb/s "bandwidth ib_write_bw 15000 $switched" 'bare --relay bandwidth'
+row switched-udp-write 0.6.. Gb/s "bandwidth ib_write_bw 10000 $switched --link udp" \
+	'bare --relay bandwidth'
+
+# Programs that do not poll.
+row events-latency ..1.2 us 'latency "ib_send_lat -e" 10000' 'tcp tcp_lat'
+row write-latency ..3 us 'latency ib_write_lat 2000' 'tcp tcp_lat'
+row events-cpu ..1 ms/GB 'rdma_cpu "ib_send_bw -e" 40000' tcp_cpu
+
+# Too few cores.
+row one-core-latency ..3 us 'one_core latency ib_send_lat 5000' 'one_core bare latency'
+row one-core-udp-latency ..10 us 'one_core latency ib_send_lat 5000 --link udp' \
+	'one_core bare latency'
+row one-core-hog-latency ..5 us 'one_core beside_hog latency ib_send_lat 2000' \
+	'one_core beside_hog bare --block latency'
+
+# Many queue pairs, and many processes.
+row qps-1000-active 0.7.. Gb/s 'bandwidth "ib_write_bw -q 1000" 30' 'bandwidth ib_write_bw 30000'
+row qps-10000-idle 0.9.. Gb/s 'in_run workload stream 10000' 'in_run workload stream 1'
+row crowd-retries ..0 frames 'crowd_retries 32' 1
+row crowd-memory ..1.1 KiB 'crowd_memory 32 16' 'crowd_memory 32 1'
+
+# Doing nothing.
+row idle ..1 % 'in_run workload idle 1' 0.5
+row start-up ..1 ms 'milliseconds 10 rocefab run -- true' 30
+row shim ..1 ms shim_milliseconds 1
+
+# Counts that repeat, however busy the machine is.
+repeats=1 row instructions-message .. '' 'instructions 8 1' 1
+repeats=1 row instructions-frame .. '' 'instructions 65536 16' 1
 
 # A simulated link against what was asked of it.
-row delay-2ms 0.9..1.1 us 'latency ib_send_lat 200 --delay 2ms' 2000
-row delay-100us 1..1.6 us 'latency ib_send_lat 2000 --delay 100us' 100
-row rate-500mbps 0.9..1.1 Gb/s 'bandwidth ib_write_bw 1000 --rate 500Mbps' 0.5
-row loss-at-1gbps 0.8.. Gb/s 'bandwidth ib_write_bw 2000 --rate 1Gbps --loss 1%' 1
+row delay-2ms 0.9..1.1 us 'latency ib_send_lat 100 --delay 2ms' 2000
+row delay-100us 1..1.6 us 'latency ib_send_lat 1000 --delay 100us' 100
+row rate-500mbps 0.9..1.1 Gb/s 'bandwidth ib_write_bw 500 --rate 500Mbps' 0.5
+row loss-at-1gbps 0.8.. Gb/s 'bandwidth ib_write_bw 1000 --rate 1Gbps --loss 1%' 1
