@@ -60,9 +60,8 @@ __attribute__((destructor)) static void on_exit_of_process(void)
 	list_for_each(struct device, device, &devices, node) {
 		if (pthread_mutex_timedlock(&device->engine.lock, &limit) != 0)
 			continue;
-		list_for_each(struct context, context, &device->contexts, node)
-			if (device->strict)
-				strict_check_leaks(context, "exit");
+		if (device->strict)
+			strict_exiting(device);
 		engine_unlock(&device->engine);
 	}
 	pthread_mutex_unlock(&devices_lock);

@@ -8,6 +8,10 @@
  *    Here the request is withheld for a while, as a busy NIC would leave it.
  *  - before it is sent again because of a NAK, by which the peer has said that it lacks it.
  *
+ * Even then, a plain write is harmless if the program writes to the same place again: that is how a
+ * counter or a flag is published, and the peer only sees the newer value early. So the verdict on
+ * such a write waits for a later one, until the queue pair's end.
+ *
  * Any other change before the completion is a warning, unless a message from the peer excuses it.
  */
 #include "provider/verbs/strict.h"
@@ -34,10 +38,17 @@ struct watched_request {
 	uint64_t received;
 };
 
+/* A write whose buffer has changed, and that a later write may yet excuse. */
+struct suspect {
+	struct ibv_sge target; /* empty if there is none */
+	struct text finding;
+};
+
 struct watch {
 	struct queue_pair *qp;
 	struct timer timer;
 	uint64_t withheld_from;
+	struct suspect suspect;
 	bool reported[REMARK_KIND_COUNT];  /* a loop makes its mistake every time */
 	struct watched_request requests[]; /* one for each slot of the send queue */
 };
@@ -79,6 +90,41 @@ static bool take_checksum(const struct qp *qp, const struct send_request *reques
 	return true;
 }
 
+static bool overwrites(const struct send_request *request, const struct ibv_sge *target)
+{
+	return (request->opcode == IBV_WR_RDMA_WRITE ||
+		request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM) &&
+	       request->remote.rkey == target->lkey && request->remote.address <= target->addr &&
+	       request->remote.address + request->length >= target->addr + target->length;
+}
+
+static void judge_suspect(struct queue_pair *qp, enum remark_kind verdict)
+{
+	struct suspect *suspect = &qp->watch->suspect;
+
+	if (!suspect->target.length)
+		return;
+	if (verdict == REMARK_WARNING)
+		text_add(&suspect->finding, "; a later write replaced it");
+	report(qp, verdict, &suspect->finding);
+	suspect->target.length = 0;
+}
+
+static void suspect_write(struct queue_pair *qp, uint64_t index, const struct text *finding)
+{
+	const struct send_queue *sq = &qp->endpoint.qp.sq;
+	const struct send_request *request = send_queue_at(sq, index);
+	struct suspect *suspect = &qp->watch->suspect;
+	struct ibv_sge target = { request->remote.address, (uint32_t)request->length,
+				  request->remote.rkey };
+
+	judge_suspect(qp, REMARK_ERROR);
+	*suspect = (struct suspect){ target, *finding };
+	while (suspect->target.length && ++index < sq->tail)
+		if (overwrites(send_queue_at(sq, index), &target))
+			judge_suspect(qp, REMARK_WARNING);
+}
+
 static void check_buffer(struct queue_pair *qp, uint64_t index, enum remark_kind kind,
 			 const char *when)
 {
@@ -93,7 +139,10 @@ static void check_buffer(struct queue_pair *qp, uint64_t index, enum remark_kind
 	describe_request(&text, request);
 	text_add(&text, " at %#" PRIx64 " was changed before its completion, %s",
 		 (uint64_t)request->sges[0].addr, when);
-	report(qp, kind, &text);
+	if (kind == REMARK_ERROR && request->opcode == IBV_WR_RDMA_WRITE)
+		suspect_write(qp, index, &text);
+	else
+		report(qp, kind, &text);
 }
 
 static void release_due(struct timer *timer)
@@ -120,6 +169,8 @@ void strict_posting(struct queue_pair *qp, uint64_t index)
 	struct watched_request *watched = watched_at(qp, index);
 
 	*watched = (struct watched_request){ 0 };
+	if (overwrites(request, &qp->watch->suspect.target))
+		judge_suspect(qp, REMARK_WARNING);
 	if (!has_buffer(transport, request) || request->length > MAX_MESSAGE_BYTES)
 		return;
 	/* A fence lets a request send what an earlier read is yet to fetch. */
@@ -289,6 +340,7 @@ void strict_opened(struct queue_pair *qp)
 
 void strict_closed(struct queue_pair *qp)
 {
+	judge_suspect(qp, REMARK_ERROR);
 	timers_cancel(&qp->endpoint.engine->timers, &qp->watch->timer);
 	if (qp->send_cq)
 		qp->send_cq->demand -= qp->cap.max_send_wr;
@@ -324,4 +376,12 @@ void strict_check_leaks(const struct context *context, const char *when)
 		separator = ",";
 	}
 	remark(context->engine, REMARK_WARNING, 0, &text);
+}
+
+void strict_exiting(struct device *device)
+{
+	list_for_each(struct endpoint, endpoint, &device->engine.endpoints, node)
+		judge_suspect(container_of(endpoint, struct queue_pair, endpoint), REMARK_ERROR);
+	list_for_each(struct context, context, &device->contexts, node)
+		strict_check_leaks(context, "exit");
 }

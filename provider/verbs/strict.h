@@ -14,3 +14,4 @@ void strict_sending(struct qp *transport);
 void strict_completed(struct queue_pair *qp, uint64_t index);
 void strict_deregistering(struct device *device, const struct region *region);
 void strict_check_leaks(const struct context *context, const char *when);
+void strict_exiting(struct device *device);

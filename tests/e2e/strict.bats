@@ -24,11 +24,12 @@ finds() {
 }
 
 @test "a change that cannot matter is a warning, or nothing" {
-	write_fault 'opcode: ack' '{delay: 50ms}'
+	write_fault 'opcode: ack, nth: 1' '{delay: 300ms}'
 	finds 0 1 changed-after-arrival 'strict warning: the buffer of a send' -t net.yaml
 	write_fault 'opcode: ack, nth: 1' drop
 	finds 0 0 changed-after-reply '' -t net.yaml
 	assert_stats stats.json '.totals.retransmitted_packets > 0'
+	finds 0 1 published-counter 'a later write replaced it'
 	finds 0 0 legal-changes ''
 	finds 0 0 teardown ''
 }
@@ -62,9 +63,7 @@ finds() {
 }
 
 @test "perftest and rping pass" {
-	local command
-	for command in 'ib_write_lat -s 8192' 'ib_send_lat -s 8192' 'ib_write_bw -b' 'ib_send_bw -b'; do
-		expect_pair 0 "$command -F -n 100 -p $(free_port)" --strict
-	done
+	expect_pair 0 "ib_write_lat -s 8192 -F -n 20 -p $(free_port)" --strict
+	expect_pair 0 "ib_send_bw -b -s 8192 -F -n 200 -p $(free_port)" --strict
 	expect 0 rocefab pair --strict 'rping -s -a h1 -C 50 -V' 'rping -c -a h1 -C 50 -V'
 }

@@ -8,11 +8,23 @@
 static void changed_at_once(void)
 {
 	connect_pair(WITH(0));
-	for (int i = 0; i < 50; i++) {
-		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 64), .remote = part(&b, 0, 64));
+	for (size_t i = 0; i < 50; i++) {
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 64), .remote = part(&b, 64 * i, 64));
 		a.bytes[63]++;
 		expect_success(a.cq, 7);
 	}
+	tidy_up();
+}
+
+static void published_counter(void)
+{
+	connect_pair(WITH(0));
+	for (int i = 0; i < 10; i++) {
+		a.bytes[0]++;
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 8), .remote = part(&b, 0, 8));
+	}
+	for (int i = 0; i < 10; i++)
+		expect_success(a.cq, 7);
 	tidy_up();
 }
 
@@ -29,6 +41,7 @@ static void changed_before_repeat(void)
 	post_send(&a, 7, 64);
 	let_it_leave();
 	a.bytes[0]++;
+	settle(); /* a try that was already on its way */
 	post_receive(&b, 1);
 	expect_success(a.cq, 7);
 	tidy_up();
@@ -160,6 +173,7 @@ static void leak(void)
 
 const struct scene luck_scenes[] = {
 	{ "changed-at-once", changed_at_once },
+	{ "published-counter", published_counter },
 	{ "changed-before-repeat", changed_before_repeat },
 	{ "changed-after-arrival", changed_after_arrival },
 	{ "changed-after-reply", changed_after_reply },
