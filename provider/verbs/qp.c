@@ -180,6 +180,11 @@ static int check_init(struct ibv_qp_init_attr_ex *init, const struct device_prof
 	    MAX(cap->max_send_wr, cap->max_recv_wr) > profile->max_queue_depth ||
 	    MAX(cap->max_send_sge, cap->max_recv_sge) > profile->max_sge)
 		return EINVAL;
+
+	/* Inline bytes take the place of the SGEs. Devices grant that room, and programs use it. */
+	uint32_t sge_bytes = cap->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
+
+	cap->max_inline_data = MAX(cap->max_inline_data, MIN(sge_bytes, profile->max_inline));
 	return 0;
 }
 
@@ -334,9 +339,13 @@ struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 
 	struct ibv_qp *qp = create(context, &init);
 
-	if (qp)
-		attr->cap = init.cap;
-	if (qp && extended)
+	if (!qp)
+		return NULL;
+	attr->cap = init.cap;
+	/* An XRC target uses none, but librdmacm takes its id's domain back from here. */
+	if (attr->comp_mask & IBV_QP_INIT_ATTR_PD)
+		qp->pd = attr->pd;
+	if (extended)
 		post_ex_extend(handle_of(qp));
 	return qp;
 }

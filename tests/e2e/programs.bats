@@ -38,6 +38,11 @@ check_perftest() {
 	assert_contains "$output" 'rdma_server: end 0'
 }
 
+@test "rdma_xserver and rdma_xclient, over XRC" {
+	without_loss check_pair 'rdma_xserver -c x' 'rdma_xclient -c x -s h1' \
+		'[.queue_pairs[] | [.type, .rx_packets]] == [["xrc", 1], ["xrc", 1]]'
+}
+
 @test "rstream and riostream, which check their data" {
 	local program command
 	for program in rstream riostream; do

@@ -134,9 +134,11 @@ static int try_inline(uint32_t first, uint32_t second)
 Test(refusals, inline_data_one_byte_above_the_granted_size)
 {
 	for_each_service(type)
-		for_each(uint32_t, size, 0, 1, 60, 236, 512) {
-			connect_pair(WITH(.type = type, .cap = { 1, 1, 2, 1, size }));
-			trying("%s, %u bytes", name_of(type), size);
+		for_each(uint32_t, asked, 0, 1, 33, 60, 236, 512) {
+			uint32_t size = asked > 32 ? asked : 32; /* the room of two SGEs */
+
+			connect_pair(WITH(.type = type, .cap = { 1, 1, 2, 1, asked }));
+			trying("%s, %u bytes", name_of(type), asked);
 			expect_equal(a.cap.max_inline_data, size);
 			refused(try_inline(size + 1, 0), EINVAL);
 			refused(try_inline(size, 1), EINVAL);
