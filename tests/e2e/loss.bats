@@ -48,6 +48,15 @@ setup() {
 	assert_stats stats.json '.totals.retransmitted_packets < 5 * .totals.drops'
 }
 
+# A UC request completes when the NIC takes it, so with no window all would complete at once.
+@test "a sender stays within a millisecond of its link" {
+	expect_pair 0 "ib_write_bw -F -c UC -s 4096 -n 100 --report_gbits -p $(free_port)" \
+		--rate 20Mbps
+	assert_undisturbed
+	awk '$1 == 4096 && $2 == 100 { seen = 1; fast += $4 > 0.03 } END { exit !seen || fast }' \
+		<<<"$output"
+}
+
 @test "jitter never reorders" {
 	expect_transfer 'mix --qps 2' --hosts 2 --rate 10Gbps --delay 100us --jitter 100us
 	assert_path switched

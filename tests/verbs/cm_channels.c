@@ -261,3 +261,46 @@ Test(cm_channels, a_forked_child_has_channels_of_its_own_and_cannot_touch_its_pa
 	expect_traffic(client->qp, server->qp);
 	expect_no_news(client_channel);
 }
+
+/* Commands of rdma_user_cm.h, since only newer releases of librdmacm have rdma_write_cm_event. */
+enum {
+	CREATE_ID = 0,
+	GET_EVENT = 12,
+	WRITE_CM_EVENT = 24,
+	EVENT_USER = 18,
+};
+
+static int try_command(uint32_t number, const uint64_t words[3], uint16_t response_bytes)
+{
+	struct {
+		uint32_t number;
+		uint16_t in, out;
+		uint64_t words[3];
+	} command = { number, sizeof(command.words), response_bytes, { 0 } };
+
+	memcpy(command.words, words, sizeof(command.words));
+	return write(client_channel->fd, &command, sizeof(command)) < 0 ? errno : 0;
+}
+
+Test(cm_channels, a_program_can_post_itself_an_event_but_cannot_forge_one)
+{
+	const uint64_t uid = 77, status = 5, argument = 0x1122334455667788;
+	uint32_t handle;
+	struct {
+		uint64_t uid;
+		uint32_t id, event, status, argument[2];
+	} event;
+
+	must(try_command(CREATE_ID, (uint64_t[3]){ uid, (uintptr_t)&handle, RDMA_PS_TCP },
+			 sizeof(handle)));
+	refused(try_command(WRITE_CM_EVENT, (uint64_t[3]){ handle, RDMA_CM_EVENT_ESTABLISHED }, 0),
+		EINVAL);
+	expect_no_news(client_channel);
+	must(try_command(WRITE_CM_EVENT,
+			 (uint64_t[3]){ handle, status << 32 | EVENT_USER, argument }, 0));
+	must(try_command(GET_EVENT, (uint64_t[3]){ (uintptr_t)&event }, sizeof(event)));
+	expect_equal(event.uid, uid);
+	expect_equal(event.event, EVENT_USER);
+	expect_equal(event.status, status);
+	expect_same(event.argument, &argument, sizeof(argument));
+}

@@ -26,10 +26,13 @@ static bool uses_rdma_cm(const struct host *host)
 	return false;
 }
 
-/* At most half of the time that the peer allows for an answer. */
+/* The machine's delay, which no slowdown stretches; at most half of what the peer allows. */
 static uint64_t grace_ps(const struct run *run)
 {
-	return MIN(MAX_GRACE_PS, 2048 * PS_PER_NS << run->options.topology->cm.response_timeout);
+	const struct topology *topology = run->options.topology;
+
+	return MIN(MAX_GRACE_PS / topology->slowdown,
+		   2048 * PS_PER_NS << topology->cm.response_timeout);
 }
 
 static void discard(struct early_request *request)
