@@ -27,8 +27,8 @@ static bool listed_as_mapped(uintptr_t start, uintptr_t end, bool writable)
 	char *line = NULL;
 	size_t size = 0;
 
-	if (!maps)
-		return false;
+	if (!maps) /* out of descriptors, so the slow way it is */
+		return pages_populate(start, end - start, writable);
 	/* "FROM-TO rwxp ...", in order of address. */
 	while (start < end && getline(&line, &size, maps) > 0) {
 		char *rest;

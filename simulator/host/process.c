@@ -2,13 +2,20 @@
  * rocefab never waits for a process, which may be stopped at any moment. A process is dead when its
  * control socket closes or its pidfd says so; all that it had sent by then is still delivered.
  */
+#include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "simulator/host/internal.h"
 #include "simulator/must.h"
 #include "wire/link/raw.h"
+
+enum {
+	SPARE_DESCRIPTORS = 32, /* that direct links leave to a program */
+};
 
 struct queued_packet {
 	struct list node;
@@ -147,14 +154,13 @@ static void on_exit_of_process(struct ev_loop *loop, ev_io *watcher, int events)
 	process_end(container_of(watcher, struct process, exit));
 }
 
-/* A child that was forked behind libc's back keeps the control socket open, but not the pid. */
-static int open_pidfd(int control_fd)
+static pid_t pid_behind(int control_fd)
 {
 	struct ucred peer;
 
 	if (raw_getsockopt(control_fd, SOL_SOCKET, SO_PEERCRED, &peer, sizeof(peer)) != 0)
 		return -1;
-	return (int)syscall(SYS_pidfd_open, peer.pid, 0);
+	return peer.pid;
 }
 
 void process_accept(struct run *run, int fd)
@@ -169,7 +175,9 @@ void process_accept(struct run *run, int fd)
 	list_append(&run->processes, &process->node);
 	ev_io_init(&process->control, on_control, fd, EV_READ);
 	ev_io_start(run->loop, &process->control);
-	ev_io_init(&process->exit, on_exit_of_process, open_pidfd(fd), EV_READ);
+	/* A child that was forked behind libc's back keeps the socket open, but not the pid. */
+	ev_io_init(&process->exit, on_exit_of_process,
+		   (int)syscall(SYS_pidfd_open, pid_behind(fd), 0), EV_READ);
 	if (process->exit.fd >= 0)
 		ev_io_start(run->loop, &process->exit);
 }
@@ -240,13 +248,34 @@ static void add_partner(struct process *process, struct process *partner, struct
 	process_send(process, &notice);
 }
 
+/* A process that could not receive a link would lose its device. Hardware asks for nothing. */
+static bool lacks_descriptors(const struct process *process)
+{
+	pid_t pid = pid_behind(process->control.fd);
+	struct rlimit limit;
+	rlim_t used = 0;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *folder = prlimit(pid, RLIMIT_NOFILE, NULL, &limit) == 0 ? opendir(path) : NULL;
+
+	if (!folder)
+		return false;
+	while (readdir(folder))
+		used++;
+	closedir(folder);
+	return used + SPARE_DESCRIPTORS > limit.rlim_cur;
+}
+
 bool process_link_directly(struct process *process, struct process *partner)
 {
 	struct link_end ends[2];
 
 	if (map_get(&process->partners, partner->id))
 		return true;
-	if (!link_create(&process->run->options.link, process == partner, ends))
+	if (lacks_descriptors(process) || lacks_descriptors(partner) ||
+	    !link_create(&process->run->options.link, process == partner, ends))
 		return false;
 	add_partner(process, partner, ends[0]);
 	if (process != partner)

@@ -1,6 +1,8 @@
 /* Every advertised limit can be reached, and cannot be passed. */
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "tests/verbs/fixture.h"
 
@@ -264,4 +266,20 @@ Test(limits, multicast_members)
 	}
 	expect_equal(left, 0);
 	refused(attach(made(create_qp(IBV_QPT_UD, cq, smallest)), 0), ENOMEM);
+}
+
+Test(limits, an_open_device_works_with_no_descriptor_to_spare)
+{
+	const size_t large = 8 << 20;
+	struct rlimit before;
+
+	create_pair(WITH(0), WITH(0));
+	must(getrlimit(RLIMIT_NOFILE, &before));
+	must(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 64, before.rlim_max }));
+	while (dup(STDERR_FILENO) >= 0)
+		continue;
+	connect_ends(&a, &b);
+	exchange(&a, &b, 100);
+	new_mr(new_pages(large), large, FULL_ACCESS);
+	must(setrlimit(RLIMIT_NOFILE, &before));
 }
