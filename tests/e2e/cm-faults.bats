@@ -174,7 +174,7 @@ measure() {
 	kill -CONT "${processes[@]:1}"
 }
 
-@test "descriptors and memory stay level over many connections" {
+@test "descriptors, memory and queue pair numbers stay level over many connections" {
 	write_topology 2 20 15
 	# Keeps rocefab's table of the first 10,000 queue pairs, which fills slowly, out of its heap.
 	export MALLOC_MMAP_THRESHOLD_=131072
@@ -189,6 +189,8 @@ measure() {
 	((descriptors == early_descriptors && kib - early_kib < 128))
 	assert_messages h1 2000 0
 	assert_messages h2 3000 0
+	# One number for each connection. The unit tests show that they come round again.
+	assert_stats stats.json '[.queue_pairs[].qpn] | max - min == 999'
 }
 
 @test "messages that were sent before a disconnection are received before its event" {
