@@ -231,10 +231,10 @@ static int poll(struct cq *cq, int wanted, struct ibv_wc *wc, struct cq_entry *e
 	bool idle = !cq->count && !engine_poll(engine);
 
 	for (; taken < wanted && cq->count; taken++) {
-		if (wc)
-			wc[taken] = take(cq)->wc;
-		else
+		if (entry)
 			*entry = *take(cq);
+		else
+			wc[taken] = take(cq)->wc;
 	}
 	engine_note_poll(engine, taken == 0);
 	engine_unlock(engine);

@@ -20,7 +20,7 @@ static void on_complete(struct qp *transport, const struct completion *completio
 	struct recv_queue *rq = completion->recv_queue;
 	struct cq *cq = rq ? qp->recv_cq : qp->send_cq;
 
-	if (qp->domain)
+	if (rq && qp->domain)
 		cq = container_of(rq, struct srq, queue)->cq;
 	if (rq)
 		endpoint_note_receive(&qp->endpoint);

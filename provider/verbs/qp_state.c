@@ -174,21 +174,21 @@ static bool values_are_valid(const struct ibv_qp_attr *attr, int mask,
 			     const struct device_profile *profile, struct text *why)
 {
 	const struct {
-		int bit;
 		const char *name;
+		int bit;
 		uint32_t value, least, most;
 	} values[] = {
-		{ IBV_QP_PORT, "port_num", attr->port_num, PORT_NUMBER, PORT_NUMBER },
-		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, 0 },
-		{ IBV_QP_PATH_MTU, "path_mtu", attr->path_mtu, IBV_MTU_256, profile_mtu(profile) },
-		{ IBV_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, QPN_MASK },
-		{ IBV_QP_TIMEOUT, "timeout", attr->timeout, 0, 31 },
-		{ IBV_QP_MIN_RNR_TIMER, "min_rnr_timer", attr->min_rnr_timer, 0, 31 },
-		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0,
+		{ "port_num", IBV_QP_PORT, attr->port_num, PORT_NUMBER, PORT_NUMBER },
+		{ "pkey_index", IBV_QP_PKEY_INDEX, attr->pkey_index, 0, 0 },
+		{ "path_mtu", IBV_QP_PATH_MTU, attr->path_mtu, IBV_MTU_256, profile_mtu(profile) },
+		{ "dest_qp_num", IBV_QP_DEST_QPN, attr->dest_qp_num, 0, QPN_MASK },
+		{ "timeout", IBV_QP_TIMEOUT, attr->timeout, 0, 31 },
+		{ "min_rnr_timer", IBV_QP_MIN_RNR_TIMER, attr->min_rnr_timer, 0, 31 },
+		{ "max_rd_atomic", IBV_QP_MAX_QP_RD_ATOMIC, attr->max_rd_atomic, 0,
 		  profile->max_rd_atomic },
-		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		{ "max_dest_rd_atomic", IBV_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0,
 		  profile->max_rd_atomic },
-		{ IBV_QP_AV, "ah_attr.is_global", attr->ah_attr.is_global != 0, 1, 1 },
+		{ "ah_attr.is_global", IBV_QP_AV, attr->ah_attr.is_global != 0, 1, 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {

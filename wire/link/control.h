@@ -149,10 +149,10 @@ struct shared_page {
 	/* rocefab writes these. */
 	_Atomic bool switched; /* for good: no more frames may go direct */
 	_Atomic bool port_down;
-	struct device_setup setup; /* before the welcome */
+	struct device_setup setup; /* before the welcome; it keeps the flags off busy cache lines */
 
 	/* The process writes these. */
-	_Alignas(64) struct counters process; /* what belongs to no queue pair */
+	struct counters process; /* what belongs to no queue pair */
 	struct schedule_state faults[MAX_VERB_FAULTS];
 	struct counters qps[MAX_QPS_PER_PROCESS];
 	struct qp_view views[MAX_QPS_PER_PROCESS];

@@ -105,15 +105,18 @@ static void extended_forms(void)
 
 static void third_request_fails(void)
 {
-	struct request requests[4];
+	struct ibv_sge sources[4];
 	struct ibv_send_wr list[4];
 	struct ibv_send_wr *bad;
 
 	connect_pair(WITH(0));
 	for (size_t i = 0; i < 4; i++) {
-		requests[i] = (struct request){ IBV_WR_RDMA_WRITE, i, part(&a, i, 1),
-						.remote = part(&b, i, 1), .unsignalled = i == 2 };
-		list[i] = build_request(&a, &requests[i]);
+		struct request write = { IBV_WR_RDMA_WRITE,	   i,
+					 .list = &sources[i],	   .count = 1,
+					 .remote = part(&b, i, 1), .unsignalled = i == 2 };
+
+		sources[i] = part(&a, i, 1);
+		list[i] = build_request(&a, &write);
 		list[i].next = i < 3 ? &list[i + 1] : NULL;
 	}
 	must(ibv_post_send(a.qp, list, &bad));
