@@ -58,7 +58,8 @@ static inline struct cq *cq_of(struct ibv_cq *ibv)
 
 /* cq.c. The first two take the lock; the others need it. */
 struct cq *cq_create(struct ibv_context *context, const struct ibv_cq_init_attr_ex *attr);
-__attribute__((nonnull)) int cq_poll_entry(struct cq *cq, struct cq_entry *entry); /* 1, 0, -errno */
+/* Returns 1, 0, or a negative errno. */
+int cq_poll_entry(struct cq *cq, struct cq_entry *entry) __attribute__((nonnull));
 bool cq_push(struct cq *cq, const struct completion *completion, struct send_queue *sq);
 void cq_forget_qp(struct cq *cq, uint32_t qpn);
 
