@@ -1,6 +1,7 @@
 #include "simulator/cli/wire.h"
 
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <err.h>
 #include <ifaddrs.h>
 #include <net/if.h>
@@ -51,7 +52,9 @@ static bool parse_prefix(const char *text, struct prefix *prefix)
 	unsigned long bits = strtoul(digits, &end, 10);
 
 	prefix->bits = (unsigned int)(ADDRESS_BITS - width + bits);
-	return end != digits && !*end && bits <= width;
+	/* A short prefix of an IPv4 address in IPv6's notation would allow every IPv4 address. */
+	return isdigit((unsigned char)*digits) && !*end && bits <= width &&
+	       (!gid_is_ipv4(&prefix->address) || prefix->bits >= ADDRESS_BITS - IPV4_BITS);
 }
 
 static bool read_allowed(struct wire_options *wire, const struct arguments *arguments)
@@ -81,8 +84,7 @@ static bool read_allowed(struct wire_options *wire, const struct arguments *argu
 	}
 	if (!wire->allowed_count)
 		warnx("--wire needs --allow ADDRESS[/PREFIX]: RoCE has no authentication, and a "
-		      "peer can "
-		      "read and write registered memory");
+		      "peer can read and write registered memory");
 	return wire->allowed_count;
 }
 
@@ -120,8 +122,7 @@ static uint32_t interface_mtu(const struct in6_addr *address)
 	return known ? (uint32_t)request.ifr_mtu : 0;
 }
 
-/* Its ordinary sockets use the address as it is. A peer's CM tells machines apart by their GUIDs.
- */
+/* Ordinary sockets use the address as it is. A peer's CM tells machines apart by their GUIDs. */
 static void take_address(struct topology_node *host, const struct in6_addr *address,
 			 uint32_t link_mtu)
 {

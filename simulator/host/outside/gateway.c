@@ -261,8 +261,7 @@ bool gateway_start(struct run *run)
 	}
 	if (errno == EADDRINUSE)
 		warnx("--wire: UDP port %d of that address is busy; another rocefab, or the "
-		      "kernel's "
-		      "Soft-RoCE, may have it",
+		      "kernel's Soft-RoCE, may have it",
 		      ROCE_UDP_PORT);
 	else
 		warn("--wire: cannot use UDP port %d of that address", ROCE_UDP_PORT);

@@ -34,8 +34,7 @@ void ingress_submit_plain(struct ingress *ingress, struct frame *frame);
 bool gateway_start(struct run *run);
 void gateway_free(struct run *run);
 
-/* The NIC that stands for the outside, if frames from `source` to that address go there; or NULL.
- */
+/* The NIC that stands for the outside, if `source` reaches that address through it; or NULL. */
 struct host *gateway_towards(const struct host *source, const struct in6_addr *address);
 void gateway_send(struct run *run, const struct frame *frame);
 

@@ -1,5 +1,7 @@
 #include "wire/packet/icrc.h"
 
+#include <glob.h>
+
 #include "tests/unit/wire/packet/captures.h"
 
 TestSuite(icrc, .timeout = 60);
@@ -40,4 +42,83 @@ Test(icrc, covers_every_bit_of_ipv6_but_those_that_routers_change)
 	};
 
 	expect_coverage(captured_frame(CAPTURE("ipv6-ud-send"), 1), variant, sizeof(variant));
+}
+
+/* Rebuilds the headers as one must behind a UDP socket, and returns the ID that is lost. */
+static uint16_t hide_id(struct captured *frame, struct path path)
+{
+	uint16_t id = path.ipv4_id;
+
+	path.ipv4_id = 0;
+	packet_encode_path(&path, frame->size - packet_transport_offset(&path), frame->bytes);
+	return id;
+}
+
+Test(icrc, gives_back_the_id_of_every_captured_ipv4_frame)
+{
+	unsigned int nonzero = 0;
+	struct captured frame;
+	struct packet packet;
+	glob_t files;
+
+	cr_assert_eq(glob(CAPTURE("*"), 0, NULL, &files), 0);
+	for (char **path = files.gl_pathv; *path; path++) {
+		for (unsigned int n = 1; read_frame(*path, n, &frame); n++) {
+			cr_assert(packet_decode(&packet, frame.bytes, frame.size));
+			if (!gid_is_ipv4(&packet.path.source))
+				continue;
+
+			uint16_t id = hide_id(&frame, packet.path);
+			uint16_t found;
+
+			cr_expect(icrc_recover_ipv4_id(frame.bytes, frame.size, &found) &&
+					  found == id,
+				  "%s, frame %u", *path, n);
+			nonzero += id != 0;
+		}
+	}
+	globfree(&files);
+	cr_expect_gt(nonzero, 100);
+}
+
+Test(icrc, no_id_excuses_a_flipped_bit_of_a_short_frame)
+{
+	struct captured frame = captured_frame(CAPTURE("ud-send"), 1);
+	struct packet packet;
+	uint16_t id;
+
+	cr_assert(packet_decode(&packet, frame.bytes, frame.size));
+	hide_id(&frame, packet.path);
+	for (size_t bit = 8 * packet_payload_offset(&packet); bit < 8 * frame.size; bit++) {
+		frame.bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+		cr_expect_not(icrc_recover_ipv4_id(frame.bytes, frame.size, &id), "bit %zu", bit);
+		frame.bytes[bit / 8] ^= (uint8_t)(1 << bit % 8);
+	}
+}
+
+/* That is the bit by which a corrupted frame stays so on the wire. */
+Test(icrc, at_every_size_gives_back_the_id_unless_the_last_byte_has_its_low_bit_flipped)
+{
+	struct captured frame = captured_frame(CAPTURE("ud-send"), 1);
+	struct packet packet;
+	uint16_t found;
+
+	cr_assert(packet_decode(&packet, frame.bytes, frame.size));
+
+	size_t offset = packet_transport_offset(&packet.path);
+
+	for (frame.size = offset + BTH_BYTES + ICRC_BYTES; frame.size <= MAX_FRAME_BYTES;
+	     frame.size += 4) {
+		packet.path.ipv4_id = (uint16_t)(frame.size * 40503);
+		packet_encode_path(&packet.path, frame.size - offset, frame.bytes);
+		icrc_store(frame.bytes, frame.size);
+
+		uint16_t id = hide_id(&frame, packet.path);
+
+		cr_expect(icrc_recover_ipv4_id(frame.bytes, frame.size, &found) && found == id,
+			  "%zu bytes", frame.size);
+		frame.bytes[frame.size - 1] ^= 1;
+		cr_expect_not(icrc_recover_ipv4_id(frame.bytes, frame.size, &found), "%zu bytes",
+			      frame.size);
+	}
 }

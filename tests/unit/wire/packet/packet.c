@@ -348,3 +348,23 @@ Test(packet, psn_distance_goes_the_short_way_round)
 	cr_expect_eq(psn_distance(0x7fffff, 0), 0x7fffff);
 	cr_expect_eq(psn_distance(0x800000, 0), -0x800000);
 }
+
+Test(packet, only_ethernets_padding_is_taken_off_a_frame)
+{
+	const size_t padded = 60;
+	struct packet packet = decode(captured_frame(CAPTURE("rc-send"), 1));
+	struct captured frame = encode(&packet);
+
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, frame.size), frame.size);
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, padded), padded, "a frame that was cut");
+
+	packet.payload_bytes = 0;
+	frame = encode(&packet);
+	cr_assert_eq(frame.size, 58);
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, frame.size), frame.size);
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, padded), frame.size);
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, padded + 1), padded + 1);
+
+	frame.bytes[ETHERNET_BYTES] = 0;
+	cr_expect_eq(packet_unpadded_bytes(frame.bytes, padded), padded, "not IPv4");
+}

@@ -1,0 +1,143 @@
+#!/usr/bin/env bats
+# Wire mode between two runs, and a mock of a guest. tests/interop has the real ones.
+
+load helpers
+
+# Port 4791 is fixed, so each test takes loopback addresses of its own.
+setup() {
+	common_setup
+	drop_privileges
+	cp "$ROOT/tests/e2e/outsider.py" .
+	net=127.$((64 + RANDOM % 190)).$((RANDOM % 256))
+	a=$net.1 b=$net.2
+	cat >guests.yaml <<-END
+		cm: {response_timeout: 10, packet_lifetime: 8, retries: 1}
+		defaults: {switch: {buffer: 256KB, pfc: true}}
+		generate: {star: {hosts: 2}}
+		hosts:
+		  h1: {address: 192.0.2.1}
+		  g1: {address: 192.0.2.11, guest: true}
+		  g2: {address: 192.0.2.12, guest: true}
+		links: [{endpoints: [g1, s1]}, {endpoints: [g2, s1]}]
+	END
+}
+
+# serve COMMAND [OPTION...]: a run on $a, which allows $b and .3. Sets $pid, and writes a.json.
+serve() {
+	start rocefab run --wire "$a" --allow "$b/31" --stats a.json "${@:2}" -- \
+		sh -c "$1 & rocefab wait h1 && touch listening && wait \$!" >server 2>&1
+	eventually test -e listening
+}
+
+# dial COMMAND [OPTION...]: COMMAND succeeds in a run on $b, which writes b.json; so does the server.
+dial() {
+	expect 0 rocefab run --wire "$b" --allow "$a" --stats b.json "${@:2}" -- sh -c "$1"
+	expect_exit 0 "$pid"
+}
+
+transfer_mix() {
+	echo "transfer mix --rounds 2 --ack-timeout 15 --port $(free_port)"
+}
+
+@test "checked data crosses the wire under loss and faults, and a capture has both directions" {
+	local command
+	command=$(transfer_mix)
+	cat >faults.yaml <<-END
+		generate: {star: {hosts: 2}}
+		faults:
+		  - {match: {from: h1, opcode: rdma_write_middle, nth: 2}, do: corrupt}
+		  - {match: {to: h1, opcode: rdma_read_response, nth: 2}, do: drop}
+	END
+	serve "$command --qps 2" --loss 1% --spare-acks --pcap a.pcap
+	dial "$command --qps 2 $a" -t faults.yaml
+	assert_contains "$output" 'client: 128 requests'
+	assert_stats a.json '.drops.loss > 0' '.wire.malformed == 0' '.wire.bad_icrc == 1'
+	assert_stats b.json '.drops.fault == 1' '.hosts.h1.retransmitted_packets > 0' \
+		'.wire | .sent > 0 and .received > 0 and .send_errors + .bad_icrc == 0'
+	expect 0 python3 - a.pcap <"$ROOT/tests/e2e/check-icrc.py"
+	assert_contains "$output" "total: $(jq .totals.frames a.json)/"
+}
+
+@test "rdma_cm connects across the wire, and a frame that was corrupted stays so" {
+	cat >faults.yaml <<-END
+		generate: {star: {hosts: 2}}
+		cm: {response_timeout: 15, packet_lifetime: 15}
+		faults: [{match: {cm: req, nth: 1}, do: corrupt}]
+	END
+	serve 'rping -s -C 3'
+	dial "rping -c -C 3 -vV -a $a" -t faults.yaml
+	assert_contains "$output" 'rdma-ping-2:'
+	assert_stats a.json '.wire.bad_icrc == 1'
+}
+
+@test "junk, strangers, bad ICRCs and unknown queue pairs are counted, and harm nothing" {
+	local command
+	command=$(transfer_mix)
+	serve "$command"
+	expect 0 python3 outsider.py junk "$a" "$net.3" "$net.4"
+	dial "$command $a"
+	assert_stats a.json '.wire | [.malformed, .bad_icrc, .not_allowed] == [5, 2, 1]' \
+		'.hosts.h1.unknown_qp == 3' 'all(.queue_pairs[]; .error == null)'
+}
+
+@test "an address that is not allowed cannot be reached" {
+	expect 0 rocefab run --wire "$a" --allow "$b" --stats a.json -- cm_peer dial "$net.3"
+	assert_contains "$output" ADDR_ERROR
+	assert_stats a.json '.wire.sent == 0'
+}
+
+@test "a silent peer is not explained as a wrong GID or queue pair number" {
+	local command
+	command="transfer mix --operation write --ack-timeout 6 --port $(free_port)"
+	serve "$command" --loss 100%
+	expect 1 rocefab run --wire "$b" --allow "$a" -- sh -c "$command $a"
+	assert_contains "$errors" "$a qp 17, which rocefab cannot see into, did not acknowledge"
+}
+
+# refused MESSAGE OPTION...
+refused() {
+	expect 125 rocefab run "${@:2}" -- true
+	assert_contains "$errors" "$1"
+}
+
+@test "each mistake in --wire and --allow is named" {
+	local prefix
+	refused '--wire needs --allow' --wire "$a"
+	refused 'means nothing without --wire' --allow "$b"
+	refused 'not an IPv4 or IPv6 address' --wire eth0 --allow "$b"
+	refused 'no interface of this machine has that address' --wire 203.0.113.77 --allow "$b"
+	refused 'another host of the topology has that address' --wire 127.47.0.2 --allow "$b"
+	refused 'needs two hosts that are not guests' -t guests.yaml --host g1 --wire "$a" --allow "$b"
+	refused 'not of the same IP version' --wire "$a" --allow ::1
+	for prefix in peer "$b/" "$b/33" "$b/-0" "$b/8x" "::ffff:$b/24"; do
+		refused "--allow $prefix: not an address or a prefix" --wire "$a" --allow "$prefix"
+	done
+	expect 125 rocefab run --wire "$a" --allow "$b" -- rocefab run --wire "$a" --allow "$b" -- true
+	assert_contains "$errors" 'UDP port 4791 of that address is busy'
+	assert_nothing_left
+}
+
+mock_guest() {
+	expect 0 rocefab run -t guests.yaml --stats stats.json -- python3 outsider.py "$1"
+}
+
+@test "a guest's ARP is answered for hosts and carried to guests, and its padding is ignored" {
+	mock_guest arp
+}
+
+@test "a guest that is paused is held back, and loses nothing" {
+	mock_guest pause
+	assert_stats stats.json '.totals.drops == 0'
+}
+
+@test "garbage from a guest is counted or named, and it can connect again" {
+	mock_guest garbage
+	assert_equal "$(grep -c 'guest g1 sent a frame of 9000 bytes; set its MTU' <<<"$errors")" 1
+	assert_contains "$errors" "guest g1 sent something other than QEMU's stream of frames"
+}
+
+@test "a guest that dies is named, and unreachable" {
+	mock_guest death
+	assert_contains "$errors" 'guest g1 has gone'
+	assert_contains "$output" UNREACHABLE
+}
