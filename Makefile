@@ -65,5 +65,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk tests/apps/apps.mk tests/browser/browser.mk tests/bench/bench.mk .ci/checks.mk
-include .packaging/packaging.mk
+include tests/fuzz/fuzz.mk .ci/coverage.mk .packaging/packaging.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# Runs one fuzzer, from seeds that are taken from the repository's own examples.
+# Usage, from the top of the checkout: tests/fuzz/run.sh FOLDER NAME SECONDS
+set -euo pipefail
+
+name=$2 seconds=$3
+fuzzer=$1/$name.fuzzer
+work=$1/$name.work
+corpus=$work/corpus
+options=(-max_total_time="$seconds" -timeout=60 -print_final_stats=1 -artifact_prefix="$work/")
+
+# frames whole|mad: each captured frame is a seed, or the place in it where a MAD would be.
+frames() {
+	python3 - "$corpus" "$@" tests/captures/*.pcap <<'PYTHON'
+import pathlib, struct, sys
+
+corpus, part, *captures = sys.argv[1:]
+for capture in map(pathlib.Path, captures):
+    data, at = capture.read_bytes(), 24
+    while at < len(data):
+        (size,) = struct.unpack_from("<I", data, at + 8)
+        frame = data[at + 16 : at + 16 + size]
+        pathlib.Path(corpus, f"{capture.stem}-{at}").write_bytes(frame[-260:-4] if part == "mad" else frame)
+        at += 16 + size
+PYTHON
+}
+
+# texts TEXT...: each is a seed.
+texts() {
+	while (($#)); do
+		printf %b "$1" >"$corpus/text-$#"
+		shift
+	done
+}
+
+mkdir -p "$corpus"
+case $name in
+frame)
+	frames whole
+	;;
+cm_message)
+	frames mad
+	;;
+topology)
+	cp topologies/*.yaml tests/browser/*.yaml "$corpus"
+	awk -v to="$corpus/doc-" '/^```/ { on = /yaml/; n++; next } on { print >(to n) }' docs/topology.md
+	grep -o '"[a-z_0-9]*"' docs/topology.schema.json | sort -u >"$work/words"
+	options+=(-dict="$work/words")
+	;;
+units)
+	texts 2.5Gbps '100 Mb/s' 1e3us 64KiB 0.1% 1/8 4096 true unlimited 18446744073709551615
+	;;
+ns3)
+	texts '4 2 3\n0 3\n0 1 100Gbps 1000ns 0.01\n3 2 40Gbps 0.001ms 0\n0 3 1Gbps 1us 0\n'
+	;;
+hpcc)
+	texts '2\n1 2 3 100 200000000 2\n2 1 0 101 1 2.000001\n'
+	;;
+*)
+	# These read their input as a list of steps, and need many from the start.
+	options+=(-len_control=0 -max_len=2048)
+	;;
+esac
+
+if TMPDIR=$work "$fuzzer" "${options[@]}" "$corpus" >"$work/log" 2>&1; then
+	echo "$name: $(sed -n 's/^Done //p' "$work/log"), $(grep -o 'cov: [0-9]*' "$work/log" | tail -1)"
+else
+	tail -n 80 "$work/log" >&2
+	echo "$name failed. To see it again: $fuzzer FILE, with the file that is named above" >&2
+	exit 1
+fi
