@@ -1,7 +1,8 @@
-# make lint            all of the next five
+# make lint            all of the next six
 # make lint-format     clang-format changes nothing (make format applies it)
 # make lint-tidy       clang-tidy, as .clang-tidy sets it up
 # make lint-warnings   the compiler's warnings, as errors
+# make lint-clang      the same, under clang
 # make lint-shell      shellcheck
 # make lint-lua        luacheck
 # make sanitize        the unit tests under ASan and UBSan
@@ -20,13 +21,13 @@ TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-.PHONY: format lint lint-format lint-tidy lint-warnings lint-shell lint-lua sanitize \
-	sanitize-threads $(TIDY)
+.PHONY: format lint lint-format lint-tidy lint-warnings lint-clang lint-shell lint-lua \
+	sanitize sanitize-threads $(TIDY)
 
 format:
 	@clang-format -i $(C_FILES)
 
-lint: lint-format lint-shell lint-lua lint-warnings lint-tidy
+lint: lint-format lint-shell lint-lua lint-warnings lint-clang lint-tidy
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -42,6 +43,11 @@ $(TIDY): tidy/%:
 lint-warnings:
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent --keep-going BUILD=$(BUILD)/strict LTO= \
 		CFLAGS='-O2 -Werror' test-build $(BUILD)/strict/tests/collectives
+
+# Clang's warnings all come from its front end.
+lint-clang:
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent --keep-going BUILD=$(BUILD)/clang CC=clang LTO= \
+		CFLAGS='-O0 -Werror' test-build
 
 lint-shell:
 	@shellcheck --external-sources $(SHELL_FILES)

@@ -16,7 +16,7 @@ declare -A packages=(
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"
 	[apps]="$build jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"
 	[browser]="$build perftest jq bats chromium fonts-dejavu-core"
-	[lint]="$build librdmacm-dev libopenmpi-dev libcriterion-dev clang-format clang-tidy shellcheck lua-check"
+	[lint]="$build librdmacm-dev libopenmpi-dev libcriterion-dev clang clang-format clang-tidy shellcheck lua-check"
 )
 
 fail() {

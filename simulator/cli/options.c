@@ -97,7 +97,7 @@ static void fill_tables(struct getopt_tables *tables, const struct syntax *synta
 	struct option *word = tables->words;
 	char *letter = stpcpy(tables->letters, syntax->takes_command ? "+:" : ":");
 
-	for (int id = 0; id < OPTION_COUNT; id++) {
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		const struct option_spec *spec = &option_specs[id];
 
 		if (!takes(syntax, id))
@@ -115,10 +115,10 @@ static void fill_tables(struct getopt_tables *tables, const struct syntax *synta
 
 static enum option_id option_of_code(int code)
 {
-	int id = 0;
+	enum option_id id = 0;
 
 	if (code >= LONG_OPTION)
-		return code - LONG_OPTION;
+		return (enum option_id)(code - LONG_OPTION);
 	while (id < OPTION_COUNT && option_specs[id].letter != code)
 		id++;
 	return id;
@@ -133,7 +133,7 @@ static bool refuse_unknown(const struct syntax *syntax, const char *typed)
 
 	struct suggestion suggestion = { .typed = word + strspn(word, "-") };
 
-	for (int id = 0; id < OPTION_COUNT; id++) {
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		if (takes(syntax, id)) {
 			suggest(&suggestion, option_specs[id].name);
 		} else if (strcmp(suggestion.typed, option_specs[id].name) == 0) {
@@ -258,7 +258,7 @@ bool arguments_quantity(const struct arguments *arguments, enum option_id id,
 
 void options_describe(const struct syntax *syntax, FILE *stream)
 {
-	for (int id = 0; id < OPTION_COUNT; id++) {
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		const struct option_spec *spec = &option_specs[id];
 		const char letter[] = { '-', spec->letter, ',', '\0' };
 		char word[32];

@@ -33,7 +33,7 @@ static bool read_state(struct loader *loader, const struct value *value, bool of
 	int kind = 0;
 	bool ok = read_word(loader, value, "state", of_link ? link_words : host_words, &kind);
 
-	change->kind = kind;
+	change->kind = (enum change_kind)kind;
 	return ok;
 }
 

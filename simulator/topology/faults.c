@@ -26,7 +26,7 @@ static bool read_attempt(struct loader *loader, const struct value *value, void 
 	int attempt = ATTEMPT_ANY;
 	bool ok = read_word(loader, value, "attempt", words, &attempt);
 
-	*(enum attempt *)field = attempt;
+	*(enum attempt *)field = (enum attempt)attempt;
 	return ok;
 }
 
@@ -143,10 +143,10 @@ static bool read_action(struct loader *loader, const struct value *value, void *
 			      "{complete: rem_access_err}",
 			      name.text);
 	if (fault->on_verb) {
-		fault->verb.action = action - ON_VERB;
+		fault->verb.action = (enum verb_action)(action - ON_VERB);
 		return check_verb_action(loader, value, &fault->verb);
 	}
-	fault->frame.action = action;
+	fault->frame.action = (enum frame_action)action;
 	if (action == FRAME_REORDER && !fault->frame.delay_ps)
 		fault->frame.delay_ps = REORDER_DELAY_PS;
 	return true;

@@ -248,9 +248,9 @@ static bool read_traffic(struct loader *loader, const struct value *map, struct 
 
 	if (!check_section(loader, &flow_section, map) ||
 	    (word && !read_word(loader, word, "pattern", pattern_words, &pattern)) ||
-	    !check_keys(loader, map, pattern) ||
+	    !check_keys(loader, map, (enum pattern)pattern) ||
 	    !read_section(loader, &flow_section, map, traffic) ||
-	    !settle_hosts(loader, map, pattern, traffic) ||
+	    !settle_hosts(loader, map, (enum pattern)pattern, traffic) ||
 	    !read_names(loader, map, reader, &traffic->flow))
 		return false;
 	/* `load: 30` is far more likely a slip than thirty times the link. */

@@ -236,7 +236,7 @@ static bool read_congestion_control(struct loader *loader, const struct value *v
 
 	if (!read_word(loader, value, value->key, words, &meaning))
 		return false;
-	*(enum congestion_control *)field = meaning;
+	*(enum congestion_control *)field = (enum congestion_control)meaning;
 	return true;
 }
 

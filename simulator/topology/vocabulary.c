@@ -100,7 +100,7 @@ bool read_verb(struct loader *loader, const struct value *value, void *target)
 	int verb = 0;
 	bool ok = read_word(loader, &name, "verb", words, &verb);
 
-	*(enum verb *)target = verb;
+	*(enum verb *)target = (enum verb)verb;
 	return ok;
 }
 

@@ -75,7 +75,7 @@ static void shape_cm_command(struct input *input, struct cm_command *command)
 		break;
 	case RDMA_USER_CM_CMD_ACCEPT:
 		command->accept.id = handle;
-		command->accept.conn_param.valid = choose(input, 2);
+		command->accept.conn_param.valid = take8(input) % 2;
 		break;
 	case RDMA_USER_CM_CMD_DESTROY_ID:
 	case RDMA_USER_CM_CMD_QUERY_ROUTE:

@@ -76,7 +76,8 @@ static void connect_qp(const struct endpoint *endpoint, uint32_t index, uint32_t
 			     .port_num = PORT,
 			     .grh = { endpoint->peer.gid, .sgid_index = GID_INDEX,
 				      .hop_limit = 64 } },
-		.path_mtu = IBV_MTU_256 + __builtin_ctz(endpoint->settings->mtu / 256),
+		.path_mtu =
+			IBV_MTU_256 + (unsigned int)__builtin_ctz(endpoint->settings->mtu / 256),
 		.dest_qp_num = endpoint->peer.qpns[index],
 		.rq_psn = endpoint->peer.psn,
 		.sq_psn = psn,
