@@ -21,7 +21,8 @@ _Static_assert(sizeof(struct envelope) + MAX_FRAME_BYTES <= SPARE_BYTES,
 struct ring {
 	_Alignas(APART_BYTES) _Atomic uint64_t head;
 	_Alignas(APART_BYTES) _Atomic uint64_t tail;
-	_Alignas(APART_BYTES) _Atomic bool reader_sleeps;
-	_Alignas(APART_BYTES) _Atomic bool writer_wants_room;
+	/* Not bool, since the other end could store any byte. */
+	_Alignas(APART_BYTES) _Atomic uint8_t reader_sleeps;
+	_Alignas(APART_BYTES) _Atomic uint8_t writer_wants_room;
 	_Alignas(APART_BYTES) uint8_t bytes[RING_BYTES + SPARE_BYTES];
 };

@@ -143,6 +143,19 @@ Test(shm, a_corrupt_head_is_an_error)
 	}
 }
 
+Test(shm, a_corrupt_flag_counts_as_set)
+{
+	while (link_has_room(near.link))
+		put(&near, MAX_FRAME_BYTES);
+	memset((void *)&rings->writer_wants_room, 4, 1);
+	cr_expect_not(link_has_news(near.link), "no room has come");
+
+	memset((void *)&rings->reader_sleeps, 4, 1);
+	put(&near, 64);
+	link_flush(near.link);
+	cr_expect(bell_has_rung(&far));
+}
+
 Test(shm, a_corrupt_size_is_an_error_after_the_records_before_it)
 {
 	/* More than any frame, and more than was published. */
