@@ -4,6 +4,7 @@
 #               make test-apps adds slower programs, such as MPI; see tests/apps/apps.mk
 #               make test-browser looks at reports in Chromium
 # make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
+# make fuzz, make soak, make coverage   longer checks; the included files have their settings
 # make install  under PREFIX; .packaging/packaging.mk also has uninstall and deb
 # make lint     every static check; .ci/checks.mk has its parts
 #
@@ -65,5 +66,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk tests/apps/apps.mk tests/browser/browser.mk tests/bench/bench.mk .ci/checks.mk
-include tests/fuzz/fuzz.mk .ci/coverage.mk .packaging/packaging.mk
+include tests/fuzz/fuzz.mk tests/soak/soak.mk .ci/coverage.mk .packaging/packaging.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

@@ -11,6 +11,7 @@ declare -A packages=(
 	[deb]="$build dpkg-dev"
 	[coverage]="$build libcriterion-dev gcovr"
 	[fuzz]="$build clang libclang-rt-dev python3"
+	[soak]="$build jq"
 	[demo]="$build perftest jq"
 	[bench]="$build perftest jq qperf valgrind libcriterion-dev"
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark"

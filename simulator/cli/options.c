@@ -104,7 +104,7 @@ static void fill_tables(struct getopt_tables *tables, const struct syntax *synta
 			continue;
 		*word++ = (struct option){ spec->name,
 					   spec->value_name ? required_argument : no_argument, NULL,
-					   LONG_OPTION + id };
+					   LONG_OPTION + (int)id };
 		if (spec->letter) {
 			*letter++ = spec->letter;
 			if (spec->value_name)

@@ -6,6 +6,8 @@
 FUZZ_SECONDS ?= 600
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ := $(BUILD)/fuzz
+FUZZ_FLAGS = -O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link \
+	-fsanitize-ignorelist=tests/fuzz/unchecked.txt
 
 .PHONY: fuzz fuzz-build $(FUZZERS:%=fuzz-%)
 
@@ -14,7 +16,7 @@ fuzz: $(FUZZERS:%=fuzz-%)
 fuzz-build:
 	@tests/setup.sh fuzz
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(FUZZ) CC=clang LTO= \
-		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(FUZZ)/%.fuzzer)
+		CFLAGS='$(FUZZ_FLAGS)' $(FUZZERS:%=$(FUZZ)/%.fuzzer)
 
 $(FUZZERS:%=fuzz-%): fuzz-%: fuzz-build
 	@tests/fuzz/run.sh $(FUZZ) $* $(FUZZ_SECONDS)

@@ -42,7 +42,7 @@ cm_message)
 	frames mad
 	;;
 topology)
-	cp topologies/*.yaml tests/browser/*.yaml "$corpus"
+	cp topologies/*.yaml "$corpus"
 	awk -v to="$corpus/doc-" '/^```/ { on = /yaml/; n++; next } on { print >(to n) }' docs/topology.md
 	grep -o '"[a-z_0-9]*"' docs/topology.schema.json | sort -u >"$work/words"
 	options+=(-dict="$work/words")

@@ -348,7 +348,10 @@ static void attack(struct input *input)
 
 static void start(enum service service)
 {
-	static const struct qp_ops ops = { on_complete, on_event, on_failed, find_srq };
+	static const struct qp_ops ops = { .complete = on_complete,
+					   .event = on_event,
+					   .failed = on_failed,
+					   .find_srq = find_srq };
 
 	memset(&host, 0, sizeof(host));
 	CHECK(keys_init(&host.keys, 2 * PLACES, 0) && recv_queue_init(&host.rq, 4, 2) &&
