@@ -52,7 +52,7 @@ static void prefetch_arrival(const struct frame *frame)
 	__builtin_prefetch(&frame->port->lanes[frame->priority]);
 }
 
-static void on_arrival(struct timer *timer)
+EVERY_HOP static void on_arrival(struct timer *timer)
 {
 	struct frame *frame = container_of(timer, struct frame, arrival);
 	struct port *in = frame->port;
@@ -84,8 +84,7 @@ static void on_arrival(struct timer *timer)
 }
 
 /* Neither jitter nor a shorter delay reorders, since go-back-N would take that for loss. */
-static inline void launch(struct port *port, struct frame *frame, uint64_t delay_ps,
-			  uint64_t reorder_ps)
+static void launch(struct port *port, struct frame *frame, uint64_t delay_ps, uint64_t reorder_ps)
 {
 	struct fabric *fabric = port->fabric;
 

@@ -99,7 +99,7 @@ static void take_cnp(struct fabric *fabric, const struct node *nic, const struct
 		counters->unknown_qp++;
 }
 
-void delivery_to_host(struct node *nic, struct frame *frame)
+OUT_OF_LINE void delivery_to_host(struct node *nic, struct frame *frame)
 {
 	struct port *port = nic->ports[0];
 	struct fabric *fabric = port->fabric;
@@ -146,7 +146,7 @@ static void on_drained(struct timer *timer)
 	drain_next(nic);
 }
 
-void delivery_receive(struct port *in, struct frame *frame)
+OUT_OF_LINE void delivery_receive(struct port *in, struct frame *frame)
 {
 	struct node *nic = in->node;
 

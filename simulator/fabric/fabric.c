@@ -138,7 +138,7 @@ void fabric_start(struct fabric *fabric)
 	flows_start(fabric);
 }
 
-static inline bool run_event(struct fabric *fabric, uint64_t until_ps)
+static bool run_event(struct fabric *fabric, uint64_t until_ps)
 {
 	struct timer *timer = timers_take_due(&fabric->timers, until_ps);
 
@@ -157,7 +157,7 @@ void fabric_advance(struct fabric *fabric, uint64_t until_ps)
 }
 
 /* On a slow or long link, a port may wait for longer than any patience and still go on. */
-static bool some_port_will_send(struct fabric *fabric)
+OUT_OF_LINE static bool some_port_will_send(struct fabric *fabric)
 {
 	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++) {
 		if (pause_will_send(&fabric->ports[i])) {
@@ -169,18 +169,18 @@ static bool some_port_will_send(struct fabric *fabric)
 }
 
 /* Pauses renew themselves for ever. Whatever else could free a frame has had its time. */
-static inline bool is_stuck(struct fabric *fabric)
+static bool is_stuck(struct fabric *fabric)
 {
 	return !fabric->under_way && fabric->now_ps - fabric->moved_ps > fabric->patience_ps &&
 	       !some_port_will_send(fabric);
 }
 
-static inline bool step(struct fabric *fabric)
+static bool step(struct fabric *fabric)
 {
 	return !is_stuck(fabric) && run_event(fabric, NEVER);
 }
 
-bool fabric_run_flows(struct fabric *fabric, uint32_t events)
+EVERY_HOP bool fabric_run_flows(struct fabric *fabric, uint32_t events)
 {
 	while (events--)
 		if (flows_are_over(fabric) || !step(fabric))
@@ -199,7 +199,7 @@ void fabric_settle(struct fabric *fabric)
 		continue;
 }
 
-void fabric_drop(struct port *port, struct frame *frame, enum drop_reason reason)
+OUT_OF_LINE void fabric_drop(struct port *port, struct frame *frame, enum drop_reason reason)
 {
 	struct fabric *fabric = port->fabric;
 

@@ -39,7 +39,7 @@ void frame_pool_init(struct frame_pool *pool)
 void frame_pool_free(struct frame_pool *pool)
 {
 	list_for_each(struct slab, slab, &pool->slabs, node) {
-		for (size_t i = 0; i < slab->count; i++)
+		for (size_t i = 0; pool->live && i < slab->count; i++)
 			free(slab_frame(slab, i)->members);
 		free(slab);
 	}

@@ -8,7 +8,8 @@ enum {
 	LINE_OVERHEAD_BYTES = 24,
 };
 
-/* For what few frames need. Inlined, it would make the others save registers for it. */
+/* An event of every hop is compiled as one function, but for the parts that few hops need. */
+#define EVERY_HOP   __attribute__((flatten))
 #define OUT_OF_LINE __attribute__((noinline))
 
 #define PRIORITY_BIT(priority) ((uint8_t)(1 << (priority)))

@@ -234,7 +234,7 @@ static void identify(struct frame *frame)
 	frame->identity = hash_mix(hash_mix(frame->flow + kind, frame->stamp.sequence), repeat);
 }
 
-OUT_OF_LINE void nic_send_next(struct port *port)
+OUT_OF_LINE EVERY_HOP void nic_send_next(struct port *port)
 {
 	struct fabric *fabric = port->fabric;
 	uint8_t express = port->node->express & (uint8_t)~port->paused;

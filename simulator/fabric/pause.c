@@ -256,7 +256,7 @@ static bool may_be_deadlocked(const struct port *port, const struct pause *pause
 	return false;
 }
 
-void pause_receive(struct port *port, const struct frame *frame)
+OUT_OF_LINE void pause_receive(struct port *port, const struct frame *frame)
 {
 	struct fabric *fabric = port->fabric;
 	struct pausing *pausing = pausing_of(port);

@@ -19,7 +19,7 @@ static void prefetch_next_frame(const struct port *port)
 	}
 }
 
-static void on_idle(struct timer *timer)
+EVERY_HOP static void on_idle(struct timer *timer)
 {
 	if (timer->follower && timer->follower->fire == on_idle)
 		prefetch_next_frame(container_of(timer->follower, struct port, idle));

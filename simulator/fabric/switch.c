@@ -21,7 +21,7 @@ static bool queue_is_full(const struct port *out, const struct frame *frame)
 					(double)(node->buffer_bytes - node->buffered_bytes));
 }
 
-static inline void enqueue(struct port *in, struct port *out, struct frame *frame)
+static void enqueue(struct port *in, struct port *out, struct frame *frame)
 {
 	uint8_t bit = PRIORITY_BIT(frame->priority);
 	struct lane *lane = &out->lanes[frame->priority];
@@ -45,7 +45,7 @@ static inline void enqueue(struct port *in, struct port *out, struct frame *fram
 	out->counters.max_queue_bytes = MAX(out->counters.max_queue_bytes, out->queued_bytes);
 }
 
-static inline struct frame *dequeue(struct port *port, unsigned int priority)
+static struct frame *dequeue(struct port *port, unsigned int priority)
 {
 	struct lane *lane = &port->lanes[priority];
 	struct frame *frame = list_pop(&lane->frames, struct frame, node);
@@ -57,7 +57,7 @@ static inline struct frame *dequeue(struct port *port, unsigned int priority)
 	return frame;
 }
 
-void switch_mark(struct port *port, struct frame *frame)
+OUT_OF_LINE void switch_mark(struct port *port, struct frame *frame)
 {
 	if (frame->ecn == ECN_CONGESTED)
 		return;
@@ -104,7 +104,7 @@ void switch_flush(struct port *port, uint8_t priorities, enum drop_reason reason
 	}
 }
 
-static inline void send_towards(struct port *in, struct port *out, struct frame *frame)
+static void send_towards(struct port *in, struct port *out, struct frame *frame)
 {
 	if (out)
 		enqueue(in, out, frame);
