@@ -36,7 +36,7 @@ static uint64_t headroom_bytes(const struct port *in)
 
 static uint8_t paused_by(const struct node *node, unsigned int class)
 {
-	return node->pfc.global ? ALL_PRIORITIES : PRIORITY_BIT(class);
+	return (uint8_t)(node->pfc.global ? ALL_PRIORITIES : PRIORITY_BIT(class));
 }
 
 static bool is_lossless(const struct node *node, unsigned int priority)

@@ -118,8 +118,9 @@ struct node {
 	/* A switch. */
 	uint32_t number; /* among the switches */
 	uint64_t salt;
-	struct map static_routes;  /* ports, by host */
-	struct next_hops *choices; /* each set of its ports that some route uses */
+	struct map static_routes; /* ports, by host */
+	struct port **choices;	  /* each set of them that some route uses, end to end */
+	uint32_t choice_count;
 
 	/* A NIC. */
 	struct list turns[PRIORITIES]; /* of queue pairs with frames to send */
@@ -192,7 +193,7 @@ struct fabric {
 	struct node *nodes;
 	struct port *ports; /* link i has ports 2i and 2i + 1, one for each of its ends */
 	struct destination *destinations; /* one for each NIC */
-	const struct next_hops ***routes; /* [to][from], by switch; each row is made on first use */
+	struct next_hops **routes;	  /* [to][from], by switch; each row is made on first use */
 	bool marks; /* some switch does, so NICs send frames that are ECN-capable */
 
 	/* Things under way that will end by themselves, and when a frame last moved. */

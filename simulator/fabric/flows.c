@@ -196,9 +196,18 @@ static void on_timer(struct timer *timer)
 	attend_to_sender(transfer);
 }
 
+/* Among many flows each is out of the cache, and the transport would miss its lines one by one. */
+static void prefetch_end(const struct end *end)
+{
+	for (size_t at = 0; at < offsetof(struct qp, responder.receive); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)&end->qp + at);
+	__builtin_prefetch(&end->qp.responder.ack);
+	__builtin_prefetch(&end->transfer);
+}
+
 static struct frame *next_frame(struct end *end)
 {
-	struct fabric *fabric = end->transfer->flows->fabric;
+	struct fabric *fabric = end->queue.port->fabric;
 	struct transmission sent;
 
 	if (!qp_transmit(&end->qp, fabric->now_ps, NULL, &sent))
@@ -218,6 +227,9 @@ static struct frame *next_frame(struct end *end)
 static struct frame *pull(struct nic_queue *queue)
 {
 	struct end *sender = container_of(queue, struct end, queue);
+
+	prefetch_end(sender);
+
 	struct frame *frame = next_frame(sender);
 
 	watch_deadline(sender->transfer);
@@ -263,6 +275,8 @@ void flows_receive(struct fabric *fabric, const struct node *nic, const struct f
 		++*(frame->corrupted ? &counters->rx_icrc_encapsulated : &counters->unknown_qp);
 		return;
 	}
+
+	prefetch_end(end);
 
 	uint64_t expected = end->qp.responder.expected_sequence;
 

@@ -7,11 +7,10 @@
 #include "simulator/fabric/internal.h"
 #include "simulator/must.h"
 
-/* Ports of one switch that are equally good. Routes share them, which keeps the tables in cache. */
+/* A run of a switch's `choices` that are equally good. Routes share them, to stay in the cache. */
 struct next_hops {
-	struct next_hops *next; /* of that switch's */
+	uint32_t first;
 	uint32_t count;
-	struct port *ports[];
 };
 
 struct destination {
@@ -54,21 +53,21 @@ static uint32_t *distances_to(const struct fabric *fabric, const struct node *ta
 	return distances;
 }
 
-static const struct next_hops *share(struct node *node, struct port **ports, uint32_t count)
+static struct next_hops share(struct node *node, struct port **ports, uint32_t count)
 {
 	size_t bytes = count * sizeof(struct port *);
-	struct next_hops *hops = node->choices;
+	uint32_t first = node->choice_count;
 
-	while (hops && (hops->count != count || memcmp(hops->ports, ports, bytes) != 0))
-		hops = hops->next;
-	if (!hops) {
-		hops = must_calloc(1, sizeof(*hops) + bytes);
-		hops->next = node->choices;
-		hops->count = count;
-		memcpy(hops->ports, ports, bytes);
-		node->choices = hops;
-	}
-	return hops;
+	if (!count)
+		return (struct next_hops){ 0 };
+	for (uint32_t i = 0; i + count <= node->choice_count; i++)
+		if (node->choices[i] == ports[0] && memcmp(&node->choices[i], ports, bytes) == 0)
+			return (struct next_hops){ i, count };
+	node->choice_count += count;
+	node->choices = reallocarray(node->choices, node->choice_count, sizeof(struct port *));
+	must(node->choices != NULL);
+	memcpy(&node->choices[first], ports, bytes);
+	return (struct next_hops){ first, count };
 }
 
 OUT_OF_LINE static void find_routes(struct fabric *fabric, uint32_t edge)
@@ -77,7 +76,7 @@ OUT_OF_LINE static void find_routes(struct fabric *fabric, uint32_t edge)
 	uint32_t *distances = distances_to(fabric, &switches[edge]);
 	struct port **closer = must_calloc(fabric->topology->link_count, sizeof(struct port *));
 
-	fabric->routes[edge] = must_calloc(switch_count(fabric), sizeof(struct next_hops *));
+	fabric->routes[edge] = must_calloc(switch_count(fabric), sizeof(struct next_hops));
 	for (uint32_t s = 0; s < switch_count(fabric); s++) {
 		uint32_t count = 0;
 
@@ -114,16 +113,17 @@ struct port *route_to(struct fabric *fabric, const struct node *from, uint32_t n
 	if (!fabric->routes[to->edge])
 		find_routes(fabric, to->edge);
 
-	const struct next_hops *hops = fabric->routes[to->edge][from->number];
+	struct next_hops hops = fabric->routes[to->edge][from->number];
+	uint64_t choice = (hash * from->salt >> 32) * hops.count >> 32;
 
-	return hops->count ? hops->ports[(hash * from->salt >> 32) * hops->count >> 32] : NULL;
+	return hops.count ? from->choices[hops.first + choice] : NULL;
 }
 
 void routes_init(struct fabric *fabric)
 {
 	uint32_t nic_count = fabric->topology->nic_count;
 
-	fabric->routes = must_calloc(switch_count(fabric), sizeof(*fabric->routes));
+	fabric->routes = must_calloc(switch_count(fabric), sizeof(struct next_hops *));
 	fabric->destinations = must_calloc(nic_count, sizeof(*fabric->destinations));
 	for (uint32_t s = 0; s < switch_count(fabric); s++)
 		fabric->nodes[nic_count + s].number = s;
@@ -141,10 +141,9 @@ void routes_forget(struct fabric *fabric)
 	for (uint32_t s = 0; s < switch_count(fabric); s++) {
 		struct node *node = &fabric->nodes[fabric->topology->nic_count + s];
 
-		for (struct next_hops *hops; (hops = node->choices);) {
-			node->choices = hops->next;
-			free(hops);
-		}
+		free(node->choices);
+		node->choices = NULL;
+		node->choice_count = 0;
 		free(fabric->routes[s]);
 		fabric->routes[s] = NULL;
 	}

@@ -87,6 +87,8 @@ void switch_send_next(struct port *port)
 	uint8_t priority = frame->priority;
 	uint32_t size = frame->size;
 
+	__builtin_prefetch(&in->node);
+	__builtin_prefetch(&in->lanes[priority]);
 	if (frame->ecn && deserves_mark(port, frame))
 		switch_mark(port, frame);
 	port_transmit(port, frame);

@@ -3,6 +3,7 @@
 
 # simulate K SIZE [PROGRAM...]: runs it under PROGRAM, which reports on standard error.
 simulate() {
+	# shellcheck disable=SC2069 # only standard error is wanted
 	timeout --foreground 300 "${@:3}" rocefab sim -t <(
 		cat <<-EOF
 			generate: {fat_tree: {k: $1}}

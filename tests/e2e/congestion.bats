@@ -27,10 +27,10 @@ load helpers
 	assert_stats stats.json ".totals.pause_frames == $(wc -l <pauses)"
 }
 
-# latency_us COLUMN: of the last result in $output.
+# latency_us COLUMN RESULTS
 latency_us() {
 	awk -v column="$1" '$1 == 2 && $2 == 30 { value = $column } END { printf "%d", value }' \
-		<<<"$output"
+		<<<"$2"
 }
 
 # The queue for h1 stays above 2 x 45 KB, or 7.2 ms. ib_send_lat gives half of a round trip.
@@ -41,10 +41,10 @@ latency_us() {
 	EOF
 	expect_pair 0 "ib_send_lat -F -n 30 -p $(free_port)" -t net.yaml
 	local quickest
-	quickest=$(latency_us 3)
+	quickest=$(latency_us 3 "$output")
 	echo 'flows: [{pattern: incast, from: h3..h4, to: h1, size: 10GB}]' >>net.yaml
 	expect_pair 0 "ib_send_lat -F -n 30 -p $(free_port)" -t net.yaml
-	((quickest > 0 && quickest < 3600 && $(latency_us 5) >= 3600))
+	((quickest > 0 && quickest < 3600 && $(latency_us 5 "$output") >= 3600))
 	assert_stats stats.json '.totals.drops == 0' 'all(.flows[]; .delivered_bytes > 0)'
 }
 

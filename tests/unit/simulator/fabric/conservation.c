@@ -9,6 +9,8 @@ TestSuite(conservation, .fini = stop, .timeout = 60);
 	((const char *[]){ __VA_ARGS__ })[random_below(                                            \
 		random, sizeof((const char *[]){ __VA_ARGS__ }) / sizeof(char *))]
 
+#define FLAP(link) "{at: 80us, link: [" link "], set: down}, {at: 1ms, link: [" link "], set: up}"
+
 static void write_link(FILE *text, struct random *random, char kind, uint32_t a, uint32_t b)
 {
 	fprintf(text, "  - {endpoints: [%c%u, s%u], rate: %s, ", kind, a, b,
@@ -57,9 +59,7 @@ static char *random_network(struct random *random)
 		      "  {pattern: permutation, size: 100KB, mtu: 1024, timeout: 9}]\n");
 	fprintf(text, "events: [%s]\n",
 		ONE_OF("", "", "{at: 90us, pause: h1, for: 3ms}", "{at: 70us, host: h2, set: down}",
-		       "{at: 80us, link: [s1, s2], set: down}, {at: 1ms, link: [s1, s2], set: up}",
-		       "{at: 80us, link: [h0, s0], set: down}, {at: 1ms, link: [h0, s0], set: "
-		       "up}"));
+		       FLAP("s1, s2"), FLAP("h0, s0")));
 	fclose(text);
 	return bytes;
 }
