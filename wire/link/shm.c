@@ -254,6 +254,13 @@ static bool room_has_come(const struct shm_link *shm)
 	return shm->wants_room && !atomic_load(&shm->out->writer_wants_room);
 }
 
+static void prefetch_next(const struct shm_link *shm)
+{
+	for (size_t ahead = 0; ahead < MIN((size_t)PREFETCH_BYTES, shm->batch_end - shm->read);
+	     ahead += LINE_BYTES)
+		__builtin_prefetch(shm->in->bytes + shm->read % RING_BYTES + ahead);
+}
+
 static bool shm_receive(struct link *link)
 {
 	struct shm_link *shm = SHM_OF(link);
@@ -265,6 +272,7 @@ static bool shm_receive(struct link *link)
 		link->error = EPROTO;
 	shm->batch_end = shm->read + (link->error ? 0 : waiting);
 	shm->batch_limit = shm->read + BATCH_BYTES;
+	prefetch_next(shm);
 	return shm->batch_end != shm->read;
 }
 
@@ -286,9 +294,7 @@ static const struct envelope *shm_next(struct link *link)
 		return NULL;
 	}
 	shm->read += record_bytes(frame_bytes);
-	for (size_t ahead = 0; ahead < MIN((size_t)PREFETCH_BYTES, shm->batch_end - shm->read);
-	     ahead += LINE_BYTES)
-		__builtin_prefetch(shm->in->bytes + shm->read % RING_BYTES + ahead);
+	prefetch_next(shm);
 	return record;
 }
 

@@ -8,21 +8,25 @@
 
 /* InfiniBand's local route header, which RoCE lacks, still counts as ones. */
 enum {
-	LRH_BYTES = 8
+	LRH_BYTES = 8,
+	/* Up to this size, copying the rest too costs less than a second call. */
+	SHORT_BYTES = 192,
 };
 
 static uint32_t compute(const uint8_t *frame, size_t size)
 {
-	uint8_t masked[LRH_BYTES + IPV6_BYTES + UDP_BYTES + BTH_BYTES];
+	uint8_t masked[LRH_BYTES + SHORT_BYTES];
 	const uint8_t *covered = frame + ETHERNET_BYTES;
 	bool ipv4 = covered[0] >> 4 == 4;
 	size_t ip_bytes = ipv4 ? IPV4_BYTES : IPV6_BYTES;
-	size_t header_bytes = ip_bytes + UDP_BYTES + BTH_BYTES;
+	size_t covered_bytes = size - ETHERNET_BYTES - ICRC_BYTES;
+	size_t copied =
+		covered_bytes <= SHORT_BYTES ? covered_bytes : ip_bytes + UDP_BYTES + BTH_BYTES;
 	uint8_t *ip = masked + LRH_BYTES;
 	uint8_t *udp = ip + ip_bytes;
 
 	memset(masked, 0xff, LRH_BYTES);
-	memcpy(ip, covered, header_bytes);
+	memcpy(ip, covered, copied);
 	if (ipv4) {
 		ip[1] = ip[8] = ip[10] = ip[11] = 0xff; /* type of service, TTL, checksum */
 	} else {
@@ -32,10 +36,11 @@ static uint32_t compute(const uint8_t *frame, size_t size)
 	udp[6] = udp[7] = 0xff;	   /* checksum */
 	udp[UDP_BYTES + 4] = 0xff; /* FECN, BECN and reserved bits of the BTH */
 
-	uint32_t crc = crc32_gzip_refl(0, masked, LRH_BYTES + header_bytes);
+	uint32_t crc = crc32_gzip_refl(0, masked, LRH_BYTES + copied);
 
-	return htole32(crc32_gzip_refl(crc, covered + header_bytes,
-				       size - ETHERNET_BYTES - header_bytes - ICRC_BYTES));
+	if (copied < covered_bytes)
+		crc = crc32_gzip_refl(crc, covered + copied, covered_bytes - copied);
+	return htole32(crc);
 }
 
 void icrc_store(uint8_t *frame, size_t size)
