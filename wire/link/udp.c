@@ -123,11 +123,18 @@ static void recycle(struct udp_link *udp, struct datagram *datagram)
 
 /* Sending. */
 
+static bool open_can_take(const struct udp_link *udp, size_t frame_bytes)
+{
+	return udp->open->size + record_bytes(frame_bytes) <= udp->datagram_bytes;
+}
+
+/* The open datagram counts once it is full, so that room never runs out just after one has left. */
 static bool udp_has_room(struct link *link)
 {
 	struct udp_link *udp = UDP_OF(link);
+	uint64_t full = open_can_take(udp, MAX_FRAME_BYTES) ? 0 : charge(udp->open->size);
 
-	return udp->sent - udp->peer_consumed + udp->backlog_charge < bulk_capacity(udp);
+	return udp->sent - udp->peer_consumed + udp->backlog_charge + full < bulk_capacity(udp);
 }
 
 static bool has_credit(const struct udp_link *udp, const struct datagram *datagram)
@@ -187,8 +194,7 @@ static struct envelope *udp_reserve(struct link *link, size_t max_frame_bytes)
 {
 	struct udp_link *udp = UDP_OF(link);
 
-	if (udp->open->size + record_bytes(max_frame_bytes) > udp->datagram_bytes &&
-	    !send_open(udp)) {
+	if (!open_can_take(udp, max_frame_bytes) && !send_open(udp)) {
 		struct datagram *next = new_datagram(udp);
 
 		if (next) {

@@ -27,6 +27,18 @@ Test(udp, a_stalled_reader_loses_nothing_whatever_the_size_of_datagrams)
 	}
 }
 
+Test(udp, bulk_data_runs_out_of_room_at_the_end_of_a_datagram)
+{
+	close_both();
+	open_both((struct link_options){ LINK_UDP, 208 * KIB });
+	while (link_has_room(near.link))
+		put(&near, MAX_FRAME_BYTES);
+	link_flush(near.link);
+	await(&far);
+	take(&far, 1);
+	cr_expect(far.received > 1 && near.sent % far.received == 0);
+}
+
 struct datagram {
 	size_t size;
 	uint8_t bytes[256];
