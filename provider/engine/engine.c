@@ -52,6 +52,7 @@ static void release_all(struct engine *engine)
 	keys_free(&engine->keys);
 	map_free(&engine->endpoints_by_qpn);
 	map_free(&engine->peers_by_process);
+	pthread_mutex_destroy(&engine->waking);
 	pthread_mutex_destroy(&engine->lock);
 }
 
@@ -69,6 +70,7 @@ static int open_descriptors(struct engine *engine)
 int engine_start(struct engine *engine, const char *folder, const char *host, uint32_t device)
 {
 	pthread_mutex_init(&engine->lock, NULL);
+	pthread_mutex_init(&engine->waking, NULL);
 	clock_gettime(CLOCK_MONOTONIC, &engine->epoch);
 	engine->control = -1;
 	engine->slowdown = 1;
@@ -104,6 +106,7 @@ void engine_stop(struct engine *engine)
 void engine_disown(struct engine *engine)
 {
 	engine->inherited = true;
+	pthread_mutex_init(&engine->waking, NULL); /* its holder is not in this process */
 	release_system_resources(engine);
 }
 
@@ -151,10 +154,39 @@ void engine_lock(struct engine *engine)
 	pthread_mutex_lock(&engine->lock);
 }
 
+static void send_wakeup(struct engine *engine, struct wakeup *wakeup)
+{
+	wakeup->send(wakeup);
+	pthread_mutex_unlock(&engine->waking);
+}
+
 void engine_unlock(struct engine *engine)
 {
 	engine_flush(engine);
+
+	struct wakeup *wakeup = engine->wakeup;
+
+	engine->wakeup = NULL;
 	pthread_mutex_unlock(&engine->lock);
+	if (wakeup)
+		send_wakeup(engine, wakeup);
+}
+
+void engine_wake(struct engine *engine, struct wakeup *wakeup)
+{
+	if (pthread_mutex_trylock(&engine->waking) == 0)
+		engine->wakeup = wakeup;
+	else
+		wakeup->send(wakeup);
+}
+
+void engine_finish_waking(struct engine *engine)
+{
+	if (engine->wakeup)
+		send_wakeup(engine, engine->wakeup);
+	engine->wakeup = NULL;
+	pthread_mutex_lock(&engine->waking);
+	pthread_mutex_unlock(&engine->waking);
 }
 
 void engine_fire_timers(struct engine *engine)

@@ -12,7 +12,6 @@
  *     held.c       unreliable messages that have outrun their receives
  *     multicast.c  the groups that queue pairs have joined
  *     progress.c   who drives: a polling thread, or the engine's own
- *     spin.c       how a thread waits without sleeping, on a machine with few cores
  *
  * One lock covers the engine and every verbs object. All functions need it, unless they say not.
  * Releasing it sends what is due, so an ACK has left before anybody can see its completion.
@@ -89,8 +88,15 @@ struct progress {
 	struct peer *recent; /* that the last batch came from */
 };
 
+/* Wakes a thread that will at once want the engine's lock. */
+struct wakeup {
+	void (*send)(struct wakeup *wakeup);
+};
+
 struct engine {
 	pthread_mutex_t lock;
+	pthread_mutex_t waking; /* held from when a wake-up is put off until it has been sent */
+	struct wakeup *wakeup;
 	void (*on_event)(struct engine *engine,
 			 enum ibv_event_type event); /* of the device or port */
 	bool failed;
@@ -139,6 +145,12 @@ void engine_kill(struct engine *engine);
 
 void engine_lock(struct engine *engine);
 void engine_unlock(struct engine *engine);
+
+/* Sends it just after the lock is released, or now if another is on its way. */
+void engine_wake(struct engine *engine, struct wakeup *wakeup);
+
+/* Returns once every wake-up has been sent. */
+void engine_finish_waking(struct engine *engine);
 
 /* Returns 0 or an errno. An address that nobody has is no error: its frames are dropped. */
 int engine_resolve(struct engine *engine, const struct in6_addr *gid, uint8_t mac[MAC_BYTES]);

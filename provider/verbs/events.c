@@ -29,10 +29,21 @@ int event_socket(void)
 	return fd;
 }
 
-void event_queue_init(struct event_queue *queue, const struct engine *engine, int fd,
-		      size_t record_bytes)
+/* A completion event is the first member of this record alone. */
+static void send_latest(struct wakeup *wakeup)
 {
-	*queue = (struct event_queue){ .engine = engine, .fd = fd, .record_bytes = record_bytes };
+	struct event_queue *queue = container_of(wakeup, struct event_queue, wakeup);
+	struct ib_uverbs_async_event_desc record = { queue->latest.element, queue->latest.type, 0 };
+
+	if (raw_send(queue->fd, &record, queue->record_bytes, MSG_DONTWAIT) < 0)
+		queue->lost = true;
+}
+
+void event_queue_init(struct event_queue *queue, struct engine *engine, int fd, size_t record_bytes)
+{
+	*queue = (struct event_queue){
+		.engine = engine, .fd = fd, .record_bytes = record_bytes, .wakeup = { send_latest }
+	};
 	list_init(&queue->waiting);
 }
 
@@ -42,18 +53,19 @@ void event_queue_free(struct event_queue *queue)
 		free(waiting);
 }
 
-/* A completion event is the first member of this record alone. */
+/* An asynchronous event is readable before any completion that it explains. */
 static void report(struct event_queue *queue, struct event event)
 {
-	struct ib_uverbs_async_event_desc record = { event.element, event.type, 0 };
-
-	if (queue->engine->inherited ||
-	    raw_send(queue->fd, &record, queue->record_bytes, MSG_DONTWAIT) < 0)
+	if (queue->engine->inherited)
 		return;
 	queue->unread = true;
-	queue->unread_owner = event.reported;
+	queue->latest = event;
 	if (event.reported)
 		++*event.reported;
+	if (queue->record_bytes == sizeof(struct ib_uverbs_comp_event_desc))
+		engine_wake(queue->engine, &queue->wakeup);
+	else
+		send_latest(&queue->wakeup);
 }
 
 void event_queue_push(struct event_queue *queue, struct event event)
@@ -77,7 +89,6 @@ void event_queue_advance(struct event_queue *queue)
 	struct waiting_event *next = list_pop(&queue->waiting, struct waiting_event, node);
 
 	queue->unread = false;
-	queue->unread_owner = NULL;
 	if (next)
 		report(queue, next->event);
 	free(next);
@@ -93,10 +104,12 @@ void event_queue_purge(struct event_queue *queue, uint32_t *reported)
 			free(waiting);
 		}
 	}
+	engine_finish_waking(queue->engine);
 	/* If the socket is empty, another thread has just read the event, and will acknowledge it.
 	 */
-	if (queue->unread_owner == reported && !queue->engine->inherited &&
-	    raw_recv(queue->fd, &record, sizeof(record), MSG_DONTWAIT) > 0) {
+	if (queue->unread && queue->latest.reported == reported && !queue->engine->inherited &&
+	    (queue->lost || raw_recv(queue->fd, &record, sizeof(record), MSG_DONTWAIT) > 0)) {
+		queue->lost = false;
 		--*reported;
 		event_queue_advance(queue);
 	}

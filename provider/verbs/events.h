@@ -18,18 +18,20 @@ struct event {
 };
 
 struct event_queue {
-	const struct engine *engine;
+	struct engine *engine;
 	int fd;
 	size_t record_bytes;
 	bool unread;
-	const uint32_t *unread_owner;
+	struct event latest; /* that was reported */
+	bool lost;	     /* the descriptor would not take it */
+	struct wakeup wakeup;
 	struct list waiting;
 };
 
 /* A descriptor, or -1 and errno. */
 int event_socket(void);
 
-void event_queue_init(struct event_queue *queue, const struct engine *engine, int fd,
+void event_queue_init(struct event_queue *queue, struct engine *engine, int fd,
 		      size_t record_bytes);
 void event_queue_free(struct event_queue *queue);
 void event_queue_push(struct event_queue *queue, struct event event);
