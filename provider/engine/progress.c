@@ -15,8 +15,8 @@
 #include <sys/epoll.h>
 
 #include "provider/engine/internal.h"
-#include "provider/engine/spin.h"
 #include "wire/link/raw.h"
+#include "wire/link/spin.h"
 
 #define STAND_BY_PS   PS_PER_MS
 #define WATCH_PS      (10 * PS_PER_MS)

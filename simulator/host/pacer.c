@@ -35,10 +35,14 @@ static void on_timer(struct ev_loop *loop, ev_io *watcher, int events)
 
 static void on_spin(struct ev_loop *loop, ev_idle *watcher, int events)
 {
+	struct pacer *pacer = container_of(watcher, struct pacer, spin);
+
 	(void)loop;
-	(void)watcher;
 	(void)events;
-	sched_yield();
+	if (pacer->event_is_near)
+		sched_yield();
+	else if (!spin(&pacer->spinner))
+		pacer->linger_until_ps = 0;
 }
 
 bool pacer_start(struct pacer *pacer, struct ev_loop *loop, struct fabric *fabric)
@@ -75,11 +79,23 @@ void pacer_catch_up(struct pacer *pacer)
 	fabric_advance(pacer->fabric, (now_ps - slip_ps) / pacer->fabric->topology->slowdown);
 }
 
+void pacer_note_traffic(struct pacer *pacer)
+{
+	pacer->linger_until_ps = paced_now_ps(pacer) + SPIN_PS;
+	spin_reset(&pacer->spinner);
+}
+
+bool pacer_lingers(const struct pacer *pacer)
+{
+	return paced_now_ps(pacer) < pacer->linger_until_ps;
+}
+
 void pacer_schedule(struct pacer *pacer, bool busy)
 {
 	uint64_t next_ps = to_paced(pacer, timers_next(&pacer->fabric->timers));
 
-	if (busy || (next_ps != NEVER && next_ps < paced_now_ps(pacer) + SPIN_PS)) {
+	pacer->event_is_near = next_ps != NEVER && next_ps < paced_now_ps(pacer) + SPIN_PS;
+	if (busy || pacer->event_is_near) {
 		ev_idle_start(pacer->loop, &pacer->spin);
 		return;
 	}

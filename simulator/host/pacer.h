@@ -7,6 +7,7 @@
 #include <ev.h>
 
 #include "simulator/fabric/fabric.h"
+#include "wire/link/spin.h"
 
 struct pacer {
 	struct ev_loop *loop;
@@ -18,6 +19,9 @@ struct pacer {
 	ev_io timer; /* a timerfd, since ev_timer rounds up to a millisecond */
 	uint64_t armed_ps;
 	ev_idle spin;
+	bool event_is_near;
+	uint64_t linger_until_ps;
+	struct spinner spinner;
 };
 
 /* Returns false with errno set. */
@@ -26,6 +30,10 @@ void pacer_stop(struct pacer *pacer);
 
 /* Runs the events that are due. */
 void pacer_catch_up(struct pacer *pacer);
+
+/* A process has sent something. More is likely and waking is slow, so the loop lingers awake. */
+void pacer_note_traffic(struct pacer *pacer);
+bool pacer_lingers(const struct pacer *pacer);
 
 /* Arranges that the loop wakes for the next event. Call before the loop sleeps. */
 void pacer_schedule(struct pacer *pacer, bool busy); /* if so, the loop does not sleep */

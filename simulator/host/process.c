@@ -76,6 +76,7 @@ static bool relay_batch(struct process *process)
 	pacer_catch_up(&process->run->pacer);
 	for (const struct envelope *record; (record = link_next(process->link));)
 		relay_record(process, record);
+	pacer_note_traffic(&process->run->pacer);
 	return true;
 }
 

@@ -20,7 +20,7 @@ static void on_turn(struct ev_loop *loop, ev_prepare *watcher, int events)
 	pacer_catch_up(&run->pacer);
 	relay_flush(run);
 	host_qps_sweep(run);
-	pacer_schedule(&run->pacer, !processes_arm(run));
+	pacer_schedule(&run->pacer, pacer_lingers(&run->pacer) || !processes_arm(run));
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)

@@ -1,4 +1,4 @@
-#include "provider/engine/spin.h"
+#include "wire/link/spin.h"
 
 #include <sched.h>
 
