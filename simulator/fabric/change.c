@@ -52,7 +52,6 @@ static void change_link(struct port *from_a, const struct change *change)
 	} else {
 		set_link_state(from_a, change->kind == CHANGE_LINK_DOWN);
 	}
-	sight(SEEN_CHANGE, from_a, NULL);
 }
 
 /* The far end of its link notices nothing: a dead host is just silent. */
@@ -69,7 +68,6 @@ static void change_nic(struct node *nic, const struct change *change)
 		pause_reset(port);
 		tell_owner(port);
 	}
-	sight(SEEN_CHANGE, port, NULL);
 }
 
 /* A switch, or a NIC's host. */
@@ -81,18 +79,24 @@ static uint32_t owner_of(const struct fabric *fabric, const struct node *node)
 void fabric_change(struct fabric *fabric, const struct change *change)
 {
 	bool of_link = change->kind <= CHANGE_LINK_SETTINGS;
+	const struct port *first = NULL;
 
 	fabric->moved_ps = fabric->now_ps;
 	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++) {
 		struct port *port = &fabric->ports[i];
 
-		if (owner_of(fabric, port->node) != change->a)
+		if (owner_of(fabric, port->node) != change->a ||
+		    (of_link && owner_of(fabric, port->far->node) != change->b))
 			continue;
-		if (!of_link)
-			change_nic(port->node, change);
-		else if (owner_of(fabric, port->far->node) == change->b)
+		if (of_link)
 			change_link(port, change);
+		else
+			change_nic(port->node, change);
+		first = first ? first : port;
 	}
+	if (first)
+		notify(fabric,
+		       (struct sighting){ .kind = SEEN_CHANGE, .port = first, .change = change });
 }
 
 static void on_cue(struct timer *timer)

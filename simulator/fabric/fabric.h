@@ -152,7 +152,7 @@ enum sighting_kind {
 	SEEN_RESUMED, /* its last */
 	SEEN_WATCHDOG,
 	SEEN_DEADLOCK, /* the fabric's newest, if it has room for them all */
-	SEEN_CHANGE,   /* of its link, or its host */
+	SEEN_CHANGE,   /* once for each; the port is the first that it names */
 };
 
 struct sighting {
@@ -160,6 +160,7 @@ struct sighting {
 	const struct port *port;
 	const struct frame *frame;
 	enum drop_reason reason;
+	const struct change *change;
 };
 
 #define SEEN(kind) (1U << (kind))

@@ -46,7 +46,7 @@ The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time.
 		flows: [{from: h2, to: h1, size: 10MB, timeout: 8}]
 		events:
 		  - {at: 1ms, pause: h1, for: 100us}
-		  - {at: 2ms, link: [h1, s1], set: {from: {s1: {delay: 5us}}}}
+		  - {at: 2ms, link: [h1, s1], set: {from: {s1: {delay: 5us, duplicate: 1%}}}}
 		  - {at: 3ms, link: [h1, s1], set: down}
 		  - {at: 4ms, link: [h1, s1], set: up}
 		  - {at: 5ms, host: h1, set: down}
@@ -54,8 +54,8 @@ The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time.
 	expect 0 rocefab sim -t net.yaml --report page.html
 	sed -n "/<table id='incidents'>/,/<\/table>/s/<\/*t[dr][^>]*>//gp" page.html | tail -n +2 |
 		paste -d ' ' - - | sed '$s/^[0-9.]* ms/LAST/' | diff - <(cat <<-END
-			1 ms h1 was told to pause s1
-			2 ms The link from s1 to h1 changed, and has rate 1 Gb/s, delay 5 us and loss 0%
+			1 ms h1 was told to send pause frames for 100 us
+			2 ms The link from s1 to h1 changed (rate 1 Gb/s, delay 5 us, duplicate 1%)
 			3 ms The link between h1 and s1 went down
 			4 ms The link between h1 and s1 came up
 			5 ms h1 was powered off

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "simulator/must.h"
+#include "simulator/topology/phrases.h"
 #include "simulator/topology/units.h"
 
 #define MAX_SERIES_BYTES (64 * MIB)
@@ -135,10 +136,8 @@ static void count_sent(struct history *history, const struct port *port, const s
 	uint64_t now_ps = now_of(history);
 	uint64_t length_ps = sending_ps(port, frame);
 
-	if (frame->is_pause) {
-		record_of(history, port)->pause_sent_ps = history->fabric->now_ps;
+	if (frame->is_pause)
 		return;
-	}
 	/* The frame has just left the queue, if it ever had to wait. */
 	sample_queue(history, port, now_ps / history->bin_ps,
 		     MIN(port->queued_bytes + frame->size, port->counters.max_queue_bytes));
@@ -212,48 +211,50 @@ static void end_pause(struct history *history, const struct port *port, uint64_t
 
 /* Incidents. */
 
-/* Returns whether they had changed. */
-static bool remember_impairments(struct history *history, const struct port *port)
+static void note_settings(struct history *history, const struct port *port)
 {
-	uint8_t *known = record_of(history, port)->impairments;
-	const uint8_t *present = (const uint8_t *)&port->impairments;
-	bool changed = memcmp(known, present, sizeof(port->impairments)) != 0;
+	char *text = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&text, &size);
 
-	memcpy(known, present, sizeof(port->impairments));
-	return changed;
+	must(stream != NULL);
+	print_impairments(&port->impairments, stream);
+	must(fclose(stream) == 0);
+	history_note(history, INCIDENT_CHANGE, now_of(history),
+		     "The link from %s to %s changed (%s)", port->node->model->name,
+		     port->far->node->model->name, text);
+	free(text);
 }
 
-static void note_change(struct history *history, const struct port *port)
+static void note_change(struct history *history, const struct port *port,
+			const struct change *change)
 {
-	struct port_history *record = record_of(history, port);
 	const char *near = port->node->model->name;
 	const char *far = port->far->node->model->name;
 	uint64_t now_ps = now_of(history);
 
-	if (record->link_down != port->down)
+	switch (change->kind) {
+	case CHANGE_LINK_DOWN:
+	case CHANGE_LINK_UP:
 		history_note(history, INCIDENT_CHANGE, now_ps, "The link between %s and %s %s",
-			     near, far, port->down ? "went down" : "came up");
-	else if (record->host_down != port->node->down)
+			     near, far, change->kind == CHANGE_LINK_DOWN ? "went down" : "came up");
+		break;
+	case CHANGE_LINK_SETTINGS:
+		for (size_t side = 0; side < ARRAY_SIZE(change->keys); side++)
+			if (change->keys[side])
+				note_settings(history, side ? port->far : port);
+		break;
+	case CHANGE_HOST_DOWN:
+	case CHANGE_HOST_UP:
 		history_note(history, INCIDENT_CHANGE, now_ps, "%s was powered %s", near,
-			     port->node->down ? "off" : "on");
-	else if (port->node->is_nic &&
-		 (port->pause_due || record->pause_sent_ps == history->fabric->now_ps))
-		history_note(history, INCIDENT_CHANGE, now_ps, "%s was told to pause %s", near,
-			     far);
-	record->link_down = record_of(history, port->far)->link_down = port->down;
-	record->host_down = port->node->down;
-
-	const struct port *ends[] = { port, port->far };
-
-	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
-		if (remember_impairments(history, ends[i]))
-			history_note(history, INCIDENT_CHANGE, now_ps,
-				     "The link from %s to %s changed, and has rate %s, delay %s "
-				     "and loss %s",
-				     ends[i]->node->model->name, ends[!i]->node->model->name,
-				     format_rate(ends[i]->impairments.rate_bps).text,
-				     format_time(ends[i]->impairments.delay_ps).text,
-				     format_probability(ends[i]->impairments.loss).text);
+			     change->kind == CHANGE_HOST_DOWN ? "off" : "on");
+		break;
+	case CHANGE_PAUSE:
+		history_note(history, INCIDENT_CHANGE, now_ps,
+			     "%s was told to send pause frames for %s", near,
+			     format_time(change->duration_ps).text);
+		break;
+	}
 }
 
 static void see(struct observer *observer, const struct sighting *sighting)
@@ -290,7 +291,7 @@ static void see(struct observer *observer, const struct sighting *sighting)
 			     port->node->model->name, port->far->node->model->name);
 		break;
 	case SEEN_CHANGE:
-		note_change(history, port);
+		note_change(history, port, sighting->change);
 		break;
 	default:
 		break;
@@ -313,10 +314,6 @@ void history_start(struct history *history, struct fabric *fabric)
 	while (history->bin_count > MIN_BINS &&
 	       port_count * METRIC_COUNT * history->bin_count * sizeof(double) > MAX_SERIES_BYTES)
 		history->bin_count /= 2;
-	for (size_t i = 0; i < port_count; i++) {
-		history->ports[i].pause_sent_ps = NEVER;
-		remember_impairments(history, &fabric->ports[i]);
-	}
 	fabric_observe(fabric, &history->observer);
 }
 

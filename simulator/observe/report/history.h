@@ -44,12 +44,6 @@ struct port_history {
 	uint64_t paused_since_ps;
 	const struct port *culprit; /* of the far switch, for which this one's frames waited */
 	uint64_t culprit_lead;	    /* in votes */
-
-	/* As last seen, to tell what a change has changed. */
-	bool link_down;
-	bool host_down;
-	uint64_t pause_sent_ps;
-	uint8_t impairments[sizeof(struct impairments)];
 };
 
 struct history {
