@@ -1,11 +1,26 @@
 #include "simulator/cli/recording.h"
 
 #include <err.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "simulator/topology/units.h"
 
+static bool same_inode(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static bool stat_folder_of(const char *path, struct stat *folder)
+{
+	char name[PATH_MAX];
+
+	snprintf(name, sizeof(name), "%.*s.", (int)(basename(path) - path), path);
+	return stat(name, folder) == 0;
+}
+
+/* A file that is yet to be made is known by its folder and its name. */
 static bool same_file(const char *path, const char *other_path)
 {
 	struct stat file;
@@ -13,9 +28,10 @@ static bool same_file(const char *path, const char *other_path)
 
 	if (!path || !other_path)
 		return false;
-	if (stat(path, &file) != 0 || stat(other_path, &other) != 0)
-		return strcmp(path, other_path) == 0;
-	return S_ISREG(file.st_mode) && file.st_dev == other.st_dev && file.st_ino == other.st_ino;
+	if (stat(path, &file) == 0 && stat(other_path, &other) == 0)
+		return S_ISREG(file.st_mode) && same_inode(&file, &other);
+	return strcmp(basename(path), basename(other_path)) == 0 && stat_folder_of(path, &file) &&
+	       stat_folder_of(other_path, &other) && same_inode(&file, &other);
 }
 
 static bool files_are_distinct(const struct arguments *arguments)

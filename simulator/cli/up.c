@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,6 +58,7 @@ static bool detach(const struct supervisor *supervisor, int ready)
 	dup2(log, STDERR_FILENO);
 	close(nothing);
 	close(log);
+	prctl(PR_SET_PDEATHSIG, 0);
 	return write(ready, "", 1) == 1 && close(ready) == 0;
 }
 
@@ -76,6 +78,8 @@ static int serve(const struct topology *topology, const struct arguments *argume
 	struct supervisor supervisor;
 	json_t *statistics;
 
+	/* Ctrl-C no longer comes here, so a wait for a FIFO's reader ends when `up` does. */
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	setsid();
 	if (!supervisor_start_lasting(&supervisor, topology, arguments))
 		return EXIT_OWN_FAILURE;

@@ -1,7 +1,9 @@
 #include "simulator/observe/outputs.h"
 
 #include <err.h>
+#include <unistd.h>
 
+#include "simulator/observe/destination.h"
 #include "simulator/topology/units.h"
 
 static void announce_deadlock(const struct fabric *fabric)
@@ -22,22 +24,58 @@ static void on_news(struct observer *observer, const struct sighting *sighting)
 		announce_deadlock(sighting->port->fabric);
 }
 
+static bool complain(const struct output_file *file)
+{
+	warn("cannot write the %s %s", file->name, file->path);
+	return false;
+}
+
+static bool open_file(struct output_file *file)
+{
+	if (!file->path)
+		return true;
+
+	int fd = destination_open(file->path);
+
+	file->stream = fd < 0 ? NULL : fdopen(fd, "w");
+	return file->stream || complain(file);
+}
+
+static bool take_file(const struct output_file *file)
+{
+	if (!file->path)
+		return true;
+	if (destination_is_standard_output(file->path))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	return destination_empty(file->path, fileno(file->stream)) || complain(file);
+}
+
+static bool close_file(const struct output_file *file, bool written)
+{
+	if (!file->stream)
+		return true;
+	written &= !ferror(file->stream);
+	return (fclose(file->stream) == 0 && written) || complain(file);
+}
+
 bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		  struct fabric *fabric)
 {
 	*outputs = (struct outputs){
 		.options = *options,
 		.news = { .kinds = SEEN(SEEN_DEADLOCK), .see = on_news },
+		.statistics_file = { "statistics", options->stats_path },
+		.report_file = { "report", options->report.path },
 	};
 	fabric_observe(fabric, &outputs->news);
-	if (options->stats_path && !(outputs->statistics_file = fopen(options->stats_path, "we"))) {
-		warn("cannot write the statistics %s", options->stats_path);
+	if (!open_file(&outputs->statistics_file) || !open_file(&outputs->report_file))
 		return false;
-	}
-	if (options->report.path && !(outputs->report = report_open(&options->report, fabric)))
+	if (options->report.path)
+		outputs->report = report_start(&options->report, fabric);
+	if (options->capture.path &&
+	    !(outputs->capture = capture_open(&options->capture, fabric, options->loop)))
 		return false;
-	return !options->capture.path ||
-	       (outputs->capture = capture_open(&options->capture, fabric, options->loop));
+	return take_file(&outputs->statistics_file) && take_file(&outputs->report_file);
 }
 
 static void report_idle_faults(const struct fabric *fabric)
@@ -54,23 +92,18 @@ static void report_idle_faults(const struct fabric *fabric)
 	}
 }
 
-static bool close_statistics(struct outputs *outputs, const json_t *statistics)
-{
-	bool written = !statistics || statistics_write(statistics, outputs->statistics_file);
-
-	if (fclose(outputs->statistics_file) == 0 && written)
-		return true;
-	warn("cannot write the statistics %s", outputs->options.stats_path);
-	return false;
-}
-
 bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics)
 {
 	bool whole = !outputs->capture || capture_close(outputs->capture);
 
 	if (outputs->report)
-		whole &= report_close(outputs->report, statistics);
+		report_finish(outputs->report, statistics, outputs->report_file.stream);
+	whole &= close_file(&outputs->report_file, true);
 	if (statistics)
 		report_idle_faults(fabric);
-	return (!outputs->statistics_file || close_statistics(outputs, statistics)) && whole;
+
+	FILE *stream = outputs->statistics_file.stream;
+	bool written = !stream || !statistics || statistics_write(statistics, stream);
+
+	return close_file(&outputs->statistics_file, written) && whole;
 }

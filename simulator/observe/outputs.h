@@ -19,15 +19,23 @@ static inline bool outputs_watch_frames(const struct output_options *options)
 	return options->capture.path || options->report.path;
 }
 
+/* One that is written when the run ends. */
+struct output_file {
+	const char *name;
+	const char *path; /* or NULL, if it is not wanted */
+	FILE *stream;
+};
+
 struct outputs {
 	struct output_options options;
 	struct observer news;
 	struct capture *capture;
 	struct report *report;
-	FILE *statistics_file;
+	struct output_file statistics_file;
+	struct output_file report_file;
 };
 
-/* Opens every file at the start, so that a bad path costs no run. */
+/* Opens every file at the start, so that a bad path costs no run, and no earlier file. */
 bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		  struct fabric *fabric);
 

@@ -125,11 +125,18 @@ frames_in() {
 
 @test "a run that waits for a FIFO's reader can be interrupted" {
 	mkfifo live
-	start rocefab run --pcap live -- true 2>errors
+	local option
+	for option in --pcap --stats; do
+		start rocefab run "$option" live -- true 2>"errors$option"
+		eventually grep -q 'waiting for a reader of live' "errors$option"
+		kill -INT "$pid"
+		expect_exit 125 "$pid"
+		assert_nothing_left
+	done
+	start rocefab up --pcap live 2>errors
 	eventually grep -q 'waiting for a reader of live' errors
 	kill -INT "$pid"
-	expect_exit 125 "$pid"
-	assert_nothing_left
+	eventually assert_nothing_left
 }
 
 @test "a reader that leaves does not break the run" {

@@ -89,6 +89,22 @@ The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time.
 	[[ ! -e ran ]]
 	expect 125 rocefab run --report /dev/full -- true
 	assert_contains "$errors" 'No space left on device'
-	expect 125 rocefab run --report out --stats out -- true
+	expect 125 rocefab run --report out --stats ./out -- true
 	assert_contains "$errors" '--report would overwrite the file of --stats'
+}
+
+@test "a refused command spares the last run's files, and the next run replaces them" {
+	seq 9999 | tee page.html stats.json >before
+	expect 125 rocefab run --report page.html --stats stats.json --pcap out --pcap-at h9 -- true
+	cmp page.html before
+	cmp stats.json before
+	expect 0 rocefab run --report page.html --stats stats.json -- true
+	assert_equal "$(tail -qn 1 page.html stats.json | xargs)" '</html> }'
+}
+
+@test "a page or the statistics can have standard output to themselves" {
+	expect 0 rocefab run --stats - -- echo hello
+	assert_equal "$(jq .schema <<<"$output") $errors" '1 hello'
+	expect 0 rocefab run --report - -- echo hello
+	assert_equal "${output%%>*} $errors" '<!DOCTYPE html hello'
 }

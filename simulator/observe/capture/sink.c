@@ -3,12 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "simulator/must.h"
+#include "simulator/observe/destination.h"
 
 #define BATCH_BYTES	  (64 * KIB)
 #define MAX_BACKLOG_BYTES (64 * MIB)
@@ -90,41 +90,6 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 		ev_io_stop(loop, watcher);
 }
 
-/* A run has blocked its signals by now, so a plain open(2) could not be interrupted. */
-static int open_fifo(const char *path)
-{
-	static const struct timespec interval = { .tv_nsec = 20000000 };
-	sigset_t endings;
-
-	sigemptyset(&endings);
-	sigaddset(&endings, SIGHUP);
-	sigaddset(&endings, SIGINT);
-	sigaddset(&endings, SIGTERM);
-	for (unsigned int tries = 1;; tries++) {
-		int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-
-		if (fd >= 0 || errno != ENXIO)
-			return fd;
-		if (tries == 10)
-			warnx("waiting for a reader of %s", path);
-		if (sigtimedwait(&endings, NULL, &interval) > 0) {
-			errno = EINTR;
-			return -1;
-		}
-	}
-}
-
-static int open_path(const char *path)
-{
-	struct stat file;
-
-	if (strcmp(path, "-") == 0)
-		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
-		return open_fifo(path);
-	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-}
-
 static bool is_standard_output(const struct stat *file)
 {
 	struct stat output;
@@ -137,8 +102,8 @@ bool sink_open(struct sink *sink, const char *path, struct ev_loop *loop)
 {
 	struct stat file;
 
-	*sink = (struct sink){ .path = path, .fd = open_path(path), .loop = loop };
-	if (sink->fd < 0 || fstat(sink->fd, &file) != 0) {
+	*sink = (struct sink){ .path = path, .fd = destination_open(path), .loop = loop };
+	if (sink->fd < 0 || !destination_empty(path, sink->fd) || fstat(sink->fd, &file) != 0) {
 		warn("cannot write the capture %s", path);
 		return false;
 	}

@@ -8,23 +8,14 @@
 
 struct report {
 	struct report_options options;
-	FILE *file;
 	struct history history;
 };
 
-struct report *report_open(const struct report_options *options, struct fabric *fabric)
+struct report *report_start(const struct report_options *options, struct fabric *fabric)
 {
-	FILE *file = fopen(options->path, "we");
-
-	if (!file) {
-		warn("cannot write the report %s", options->path);
-		return NULL;
-	}
-
 	struct report *report = must_calloc(1, sizeof(*report));
 
 	report->options = *options;
-	report->file = file;
 	history_start(&report->history, fabric);
 	return report;
 }
@@ -209,10 +200,10 @@ static void write_sections(const struct page *page)
 	fputs("</html>\n", page->file);
 }
 
-static void write_page(struct report *report, const json_t *statistics)
+static void write_page(struct report *report, const json_t *statistics, FILE *file)
 {
 	struct page page = {
-		.file = report->file,
+		.file = file,
 		.fabric = report->history.fabric,
 		.history = &report->history,
 		.statistics = statistics,
@@ -230,17 +221,10 @@ static void write_page(struct report *report, const json_t *statistics)
 	free(page.by_duration.items);
 }
 
-bool report_close(struct report *report, const json_t *statistics)
+void report_finish(struct report *report, const json_t *statistics, FILE *file)
 {
 	if (statistics)
-		write_page(report, statistics);
-
-	bool whole = !ferror(report->file);
-
-	whole &= fclose(report->file) == 0;
-	if (!whole)
-		warn("cannot write the report %s", report->options.path);
+		write_page(report, statistics, file);
 	history_free(&report->history);
 	free(report);
-	return whole;
 }

@@ -1,6 +1,5 @@
 /*
- * One self-contained HTML page about a run, as docs/report.md describes it. Failures are reported
- * on standard error.
+ * One self-contained HTML page about a run, as docs/report.md describes it.
  *
  *     history.c      what happened when, in bounded memory
  *     report.c       the page's outline
@@ -24,7 +23,7 @@ struct report_options {
 	char *const *shell_commands; /* a server's and a client's; or NULL */
 };
 
-struct report *report_open(const struct report_options *options, struct fabric *fabric);
+struct report *report_start(const struct report_options *options, struct fabric *fabric);
 
-/* Returns whether the page is whole. Without statistics, there is none to write. */
-bool report_close(struct report *report, const json_t *statistics);
+/* Writes the page, unless there are no statistics, and frees the report. */
+void report_finish(struct report *report, const json_t *statistics, FILE *file);
