@@ -181,13 +181,13 @@ RETH=0000000000001000_00000077
 	done
 }
 
-# assert_counts_agree: tshark counts what the fabric did, in one pass and in two.
+# assert_counts_agree CAPTURE: tshark counts what the fabric did, in one pass and in two.
 assert_counts_agree() {
 	local passes wanted
 	assert_recovered
 	wanted=$(jq .totals.retransmitted_packets stats.json)
 	for passes in -n -2; do
-		columns out.pcap '.icrc.good _ws.expert.message' "$passes" >found
+		columns "$1" '.icrc.good _ws.expert.message' "$passes" >found
 		assert_equal "$(grep -c Retransmission found)" "$wanted"
 		assert_equal "$(grep -c -i '^-\|malformed\|bug\|lua' found)" 0
 	done
@@ -195,16 +195,16 @@ assert_counts_agree() {
 
 @test "it counts the fabric's retransmissions: every operation, on several connections" {
 	expect_transfer 'mix --rounds 2 --qps 3 --mtu 1024' --loss 2% --pcap out.pcap
-	assert_counts_agree
+	assert_counts_agree out.pcap
 	summary out.pcap -o roce.check_icrc:FALSE >table
 	assert_equal "$(awk '{ n++; frames += $5; again += $8 } END { print n, frames, again }' table)" \
 		"3 $(jq -j '.totals | .frames, " ", .retransmitted_packets' stats.json)"
 }
 
-@test "it counts the fabric's retransmissions: reads in both directions" {
-	expect_pair 0 "ib_read_bw -F -b -n 50 -s 5000 -m 1024 -u 10 -p $(free_port)" \
-		--loss 3% --pcap out.pcap
-	assert_counts_agree
+@test "it counts the fabric's retransmissions: reads in both directions, seen on every link" {
+	expect_pair 0 "ib_read_bw -F -b -n 25 -s 5000 -m 1024 -u 10 -p $(free_port)" \
+		--hosts 2 --loss 2% --pcap out.pcapng --pcap-at all
+	assert_counts_agree out.pcapng
 }
 
 @test "the fabric's CM handshake and the traffic after it are one connection" {

@@ -101,3 +101,18 @@ refused() {
 		done < <(grep -oE '^ +(-., )?--[a-z-]+' <<<"$output" | grep -oE -e '--.*')
 	done
 }
+
+@test "Graphviz draws every node and link of check --dot, even with its keywords as names" {
+	cat >net.yaml <<-END
+		hosts: [node, a-b]
+		switches: [graph]
+		links:
+		  - endpoints: [node, graph]
+		  - {endpoints: [node, a-b], from: {node: {loss: 1%}}}
+		  - {endpoints: [a-b, graph], rate: 1Gbps}
+	END
+	expect 0 rocefab check --dot net.yaml
+	dot -Tjson <<<"$output" >drawn.json
+	assert_equal "$(jq -c '[(.objects + .edges)[] | [._ldraw_[]?.text | strings]] | sort' drawn.json)" \
+		'[[],["a-b"],["from node: loss 1%","from a-b: perfect"],["graph"],["node"],["rate 1 Gb/s"]]'
+}
