@@ -118,7 +118,7 @@ static int await_byte(int fd)
 	return size ? 0 : ENODEV;
 }
 
-static int get_event(int fd, struct control_packet *packet)
+static int await_event(int fd, struct control_packet *packet)
 {
 	const struct control_packet request = *packet;
 	int error;
@@ -132,6 +132,23 @@ static int get_event(int fd, struct control_packet *packet)
 	} while (error == EAGAIN);
 	if (!error)
 		devices_drain();
+	return error;
+}
+
+static void close_copy(void *fd)
+{
+	raw_close(*(const int *)fd);
+}
+
+/* As in the kernel, a waiter keeps the channel open, even if another thread closes it meanwhile. */
+static int get_event(int fd, struct control_packet *packet)
+{
+	int copy = raw_set_aside(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	int error;
+
+	pthread_cleanup_push(close_copy, &copy);
+	error = await_event(copy < 0 ? fd : copy, packet);
+	pthread_cleanup_pop(true);
 	return error;
 }
 
