@@ -76,6 +76,7 @@ struct requester {
 	uint8_t retries;   /* since the last progress */
 	uint8_t rnr_retries;
 	bool draining;
+	bool timed_out; /* so the next packet asks for an ACK, in case few get through */
 	struct gap gap;
 
 	enum timer_state timer;

@@ -158,8 +158,8 @@ static enum memory_fault build_packet(const struct qp *qp, const struct send_req
 
 	qp_begin_packet(qp, choose_opcode(kind, index == 0, last),
 			qp->attributes.sq_psn + (uint32_t)sequence, packet);
-	packet->ack_request =
-		qp_is_reliable(qp) && (last || (index + 1) % ACK_REQUEST_INTERVAL == 0);
+	packet->ack_request = qp_is_reliable(qp) && (last || qp->requester.timed_out ||
+						     (index + 1) % ACK_REQUEST_INTERVAL == 0);
 	packet->solicited =
 		last && request->flags & IBV_SEND_SOLICITED &&
 		(packet_info(packet)->operation == OPERATION_SEND || packet_has(packet, HAS_IMMDT));
@@ -190,6 +190,7 @@ static void note_sent(struct qp *qp, const struct send_request *request,
 {
 	struct requester *requester = &qp->requester;
 
+	requester->timed_out = false;
 	requester->next_sequence += sent->stamp.psn_count;
 	requester->sent_sequence = MAX(requester->sent_sequence, requester->next_sequence);
 	if (requester->next_sequence == request->sequence + request->psn_count) {
@@ -332,5 +333,6 @@ void qp_confirm_timeout(struct qp *qp, uint32_t timer_serial)
 	if (qp->requester.timer != TIMER_ACK_EXPIRED || qp->requester.timer_serial != timer_serial)
 		return;
 	qp->counters->local_ack_timeout_err++;
+	qp->requester.timed_out = true;
 	requester_retry(qp);
 }

@@ -126,9 +126,8 @@ Test(qp, sqd_finishes_what_has_begun_and_holds_the_rest)
 	qp_set_state(&a->qp, IBV_QPS_SQD);
 	expect_end(a, "");
 	perform(WRITE(.length = 1));
-	expect_wire(
-		&rig,
-		"write_first 0, write_last 1 lost, timeout, write_first 0, write_last 1, ack 1");
+	expect_wire(&rig, "write_first 0, write_last 1 lost, timeout, write_first 0, ack 0, "
+			  "write_last 1, ack 1");
 	expect_end(a, "request 0 ok, SQ_DRAINED");
 
 	qp_set_state(&a->qp, IBV_QPS_RTS);

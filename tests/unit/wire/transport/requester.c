@@ -68,6 +68,15 @@ Test(requester, a_lost_last_packet_waits_for_the_ack_timer)
 	cr_expect_eq(a->counters.local_ack_timeout_err, 1);
 }
 
+Test(requester, the_first_packet_after_a_timeout_asks_for_an_ack)
+{
+	a->qp.attributes.retry_count = 1;
+	rig.cable.lose = FRAME(1) | FRAME(2) | FRAME(4) | FRAME(5);
+	perform(WRITE(.length = 3 * a->qp.attributes.mtu));
+	expect_end(a, "request 0 ok");
+	cr_expect_eq(a->counters.local_ack_timeout_err, 2);
+}
+
 Test(requester, progress_restarts_the_ack_timer_and_a_new_request_does_not)
 {
 	rig.cable.lose = FRAME(1) | FRAME(3);
