@@ -100,9 +100,11 @@ perftest() {
 }
 
 @test "perftest with an SRQ" {
-	perftest ib_send_bw --use-srq -q 4 -s 4096 -n 100
-	assert_traffic rc 4
-	assert_stats stats.json '.hosts.h1.rx_packets == 400'
+	# It sends 400 messages into 100 receives, so a receiver that falls behind rightly draws RNR NAKs.
+	expect_pair 0 "ib_send_bw --use-srq -q 4 -s 4096 -n 100 -F -p $(free_port)"
+	assert_stats stats.json '.totals.drops == 0' '.hosts.h2.local_ack_timeout_err == 0' \
+		'[.queue_pairs[] | select(.host == "h1" and .error == null) |
+			.rx_packets - .out_of_buffer - .out_of_sequence] == [100, 100, 100, 100]'
 }
 
 @test "perftest with 64 queue pairs" {
