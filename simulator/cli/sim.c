@@ -91,7 +91,11 @@ static int run_flows(struct fabric *fabric, const struct arguments *arguments)
 		explain_stall(fabric);
 
 	struct statistics statistics = { .hosts = fabric->hosts, .duration_ps = fabric->now_ps };
+	uint32_t flow_count = fabric->topology->flow_count;
 
+	if (!options.stats_path && !arguments->options[OPTION_REPORT] &&
+	    !arguments->options[OPTION_EXPECT])
+		statistics.unlisted_flows = flow_count - MIN(flow_count, MAX_LISTED_FLOWS);
 	if (!interruption)
 		fabric_settle(fabric);
 

@@ -2,11 +2,6 @@
 
 #include "wire/base/base.h"
 
-/* Past this, only the statistics list each flow. */
-enum {
-	MAX_LISTED_FLOWS = 40
-};
-
 static double number(const json_t *object, const char *key)
 {
 	return json_number_value(json_object_get(object, key));
@@ -17,10 +12,8 @@ static const char *text(const json_t *object, const char *key)
 	return json_string_value(json_object_get(object, key));
 }
 
-static void print_flows(const json_t *flows, FILE *stream)
+static void print_flows(const json_t *flows, size_t count, FILE *stream)
 {
-	size_t count = json_array_size(flows);
-
 	fprintf(stream, "%-10s %-10s %14s %12s %12s %9s\n", "from", "to", "bytes", "start (ms)",
 		"time (ms)", "Gb/s");
 	for (size_t i = 0; i < MIN(count, MAX_LISTED_FLOWS); i++) {
@@ -44,7 +37,7 @@ void flow_summary_print(const json_t *statistics, FILE *stream)
 	const json_t *totals = json_object_get(statistics, "totals");
 	const json_t *times = json_object_get(statistics, "completion_times");
 
-	print_flows(json_object_get(statistics, "flows"), stream);
+	print_flows(json_object_get(statistics, "flows"), (size_t)number(totals, "flows"), stream);
 	fprintf(stream, "\n%.0f of %.0f flows finished", number(totals, "flows_finished"),
 		number(totals, "flows"));
 	if (number(totals, "flows_finished") > 0)

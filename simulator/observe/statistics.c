@@ -216,11 +216,11 @@ static json_t *queue_pairs(const struct statistics *statistics, const struct fab
 	return array;
 }
 
-static json_t *flows(const struct fabric *fabric)
+static json_t *flows(const struct fabric *fabric, uint32_t count)
 {
 	json_t *array = json_array();
 
-	for (uint32_t i = 0; i < fabric->topology->flow_count; i++) {
+	for (uint32_t i = 0; i < count; i++) {
 		const struct flow_spec *spec = &fabric->topology->flows[i];
 		struct flow_result result = flow_result(fabric, i);
 		uint64_t duration_ps = result.end_ps - result.start_ps;
@@ -335,7 +335,8 @@ json_t *statistics_build(const struct statistics *statistics, const struct fabri
 	put(root, "drops", drops(fabric));
 	put(root, "time", clock_section(statistics));
 	put(root, "hosts", hosts(statistics, fabric));
-	put(root, "flows", flows(fabric));
+	put(root, "flows",
+	    flows(fabric, fabric->topology->flow_count - statistics->unlisted_flows));
 	put(root, "completion_times", completion_times(fabric));
 	put(root, "deadlocks", deadlocks(fabric));
 	put(root, "faults", faults(fabric));

@@ -45,6 +45,8 @@ struct statistics {
 	uint64_t strict_errors;
 	uint64_t strict_warnings;
 
+	uint32_t unlisted_flows; /* the last so many, which nobody will read: each takes a kilobyte
+				  */
 	uint64_t duration_ps;
 	bool paced; /* by the wall clock, which gives the next two */
 	uint64_t max_lag_ps;
