@@ -104,6 +104,8 @@ static void make_parents(struct tree *tree, const char *path)
 		snprintf(parent, sizeof(parent), "%.*s", (int)(end - path), path);
 		if (mkdirat(tree->root, parent, 0) == 0)
 			check(tree, fchmodat(tree->root, parent, 0755, 0) == 0);
+		else
+			check(tree, errno == EEXIST);
 	}
 }
 

@@ -118,7 +118,10 @@ static struct device *find_or_start(uint32_t number)
 
 	if (error) {
 		dprintf(STDERR_FILENO, "rocefab: cannot reach the fabric in %s as host %s: %s\n",
-			folder, host, strerror(error));
+			folder, host,
+			error == EAGAIN
+				? "cannot start a thread: out of memory, or too many processes"
+				: strerror(error));
 		free(device);
 		return refuse(error);
 	}

@@ -60,7 +60,7 @@ static int remove_entry(const char *path, const struct stat *file, int kind, str
 
 static void empty(const char *folder)
 {
-	const int open_folders = 16;
+	const int open_folders = 1; /* since a lack of descriptors may be what ended the run */
 
 	nftw(folder, remove_entry, open_folders, FTW_DEPTH | FTW_PHYS);
 }

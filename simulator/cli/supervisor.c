@@ -65,6 +65,12 @@ static void on_alarm(struct ev_loop *loop, ev_timer *watcher, int events)
 	(void)loop, (void)watcher, (void)events;
 }
 
+/* libev would abort. */
+static void on_loop_failure(const char *message)
+{
+	err(EXIT_OWN_FAILURE, "%s", message);
+}
+
 static bool start_loop(struct supervisor *supervisor)
 {
 	sigset_t signals;
@@ -86,6 +92,7 @@ static bool start_loop(struct supervisor *supervisor)
 	sigaddset(&signals, SIGXFSZ);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 
+	ev_set_syserr_cb(on_loop_failure);
 	supervisor->loop = ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV);
 	if (descriptor < 0 || !supervisor->loop) {
 		warn("cannot start the event loop");

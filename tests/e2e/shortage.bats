@@ -1,0 +1,46 @@
+#!/usr/bin/env bats
+# Running out of descriptors, memory or disk is an error that names the cause, and leaves nothing.
+
+load helpers
+
+# limited 'ULIMIT OPTIONS' COMMAND...: sets $status and $errors.
+limited() {
+	status=0
+	errors=$(timeout "$TIME_LIMIT" bash -c "ulimit $1"' && exec "$@"' - "${@:2}" 2>&1 >/dev/null \
+		3>&- 4>&-) || status=$?
+	echo "ulimit $1: $status: $errors"
+}
+
+@test "with any number of descriptors, a run works or says that it has too few" {
+	local count
+	for ((count = 4; count < 40; count++)); do
+		limited "-n $count" rocefab run -- ibv_devinfo
+		assert_nothing_left
+		((status)) || break
+		((status < 128 || status == 255))
+		assert_contains "$errors" 'Too many open files'
+	done
+	((count > 4 && status == 0))
+}
+
+@test "a lack of memory is named, in rocefab and in a program" {
+	limited '-v 24000' rocefab run -- true
+	assert_equal "$status: $errors" '125: rocefab: out of memory'
+	expect 1 rocefab run -- bash -c 'ulimit -v 16000 && exec ibv_devinfo'
+	assert_contains "$errors" 'Cannot allocate memory'
+	# A thread's stack is as large as the limit on the main one's.
+	expect 1 rocefab run -- bash -c 'ulimit -v 500000 -s 1000000 && exec ibv_devinfo'
+	assert_contains "$errors" 'cannot start a thread: out of memory'
+}
+
+@test "a full TMPDIR is named, wherever it fills" {
+	local room
+	unshare --map-root-user --mount true || skip 'there are no user namespaces'
+	for room in size=8k nr_inodes={2,7,12,30,100}; do
+		# shellcheck disable=SC2016 # for the inner shell
+		expect 0 unshare --map-root-user --mount sh -c 'mount -t tmpfs -o "$0" none "$TMPDIR" &&
+			! rocefab run -- ibv_devinfo && ls -A "$TMPDIR"' "$room"
+		assert_contains "$errors" 'No space left on device'
+		assert_equal "$output" ''
+	done
+}
