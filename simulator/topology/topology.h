@@ -11,10 +11,17 @@
 #include "simulator/topology/script.h"
 #include "simulator/topology/settings.h"
 
-#define TOPOLOGY_MAX_HOSTS	 32768u
-#define TOPOLOGY_MAX_SWITCHES	 8192u
-#define TOPOLOGY_MAX_LINKS	 100000u
-#define TOPOLOGY_MAX_FLOWS	 4000000u
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* so that short inputs reach them, and quickly */
+#define TOPOLOGY_MAX_HOSTS    128u
+#define TOPOLOGY_MAX_SWITCHES 80u
+#define TOPOLOGY_MAX_LINKS    400u
+#define TOPOLOGY_MAX_FLOWS    1000u
+#else
+#define TOPOLOGY_MAX_HOSTS    32768u
+#define TOPOLOGY_MAX_SWITCHES 8192u
+#define TOPOLOGY_MAX_LINKS    100000u
+#define TOPOLOGY_MAX_FLOWS    4000000u
+#endif
 #define TOPOLOGY_MAX_SLOWDOWN	 1000000u
 #define TOPOLOGY_MAX_NAME_LENGTH 63u /* one DNS label */
 

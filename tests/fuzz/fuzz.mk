@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 FUZZERS := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ := $(BUILD)/fuzz
 FUZZ_FLAGS = -O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link \
-	-fsanitize-ignorelist=tests/fuzz/unchecked.txt
+	-fsanitize-ignorelist=tests/fuzz/unchecked.txt -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 
 .PHONY: fuzz fuzz-build $(FUZZERS:%=fuzz-%)
 

@@ -7,7 +7,8 @@ name=$2 seconds=$3
 fuzzer=$1/$name.fuzzer
 work=$1/$name.work
 corpus=$work/corpus
-options=(-max_total_time="$seconds" -timeout=60 -print_final_stats=1 -artifact_prefix="$work/")
+options=(-max_total_time="$seconds" -timeout=60 -print_final_stats=1 -artifact_prefix="$work/"
+	-entropic_scale_per_exec_time=1)
 
 # frames whole|mad: each captured frame is a seed, or the place in it where a MAD would be.
 frames() {

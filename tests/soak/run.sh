@@ -19,7 +19,7 @@ if [[ ! ${SOAK_INSIDE-} ]]; then
 	cd "$BUILD/soak"
 	SOAK_INSIDE=1 PATH=$BUILD/tests:$PATH timeout --foreground --verbose --kill-after=10 \
 		$((seconds + 5 * TIME_LIMIT)) "$BUILD/rocefab" run -t "$here/network.yaml" \
-		--seed "$seed" --stats stats.json --expect 'drops.loss > 0' \
+		--seed "$seed" --quiet --stats stats.json --expect 'drops.loss > 0' \
 		--expect 'totals.retransmitted_packets > 0' -- "$here/run.sh" "$@"
 	jq -r '.totals | "Passed: \(.frames) frames, of which \(.drops) were dropped"' stats.json
 	exit
@@ -87,23 +87,29 @@ meet_fate() {
 	! grep -Ev "$EXCUSES" brief*.log >&2
 }
 
-steady_has_moved_on() {
-	local before=$progress
+# Not from `rocefab stats`, whose answer costs the fabric memory for each queue pair that has been.
+writes_served() {
+	cat /sys/class/infiniband/*/ports/1/hw_counters/rx_write_requests
+}
+
+# steady_has_passed WRITES
+steady_has_passed() {
 	if is_gone "${watched[server]}" || is_gone "${watched[client]}"; then
 		echo 'The steady pair has ended' >&2
 		exit 1
 	fi
-	progress=$(rocefab stats --json | jq .hosts.h2.rx_packets)
-	((progress > before))
+	(($(writes_served) > $1))
 }
 
+# The fabric keeps its largest pool of frames, and a report on each of the first 10,000 queue pairs.
 measure() {
 	local name process
+	local -A allowed_kib=([fabric]=$((2048 + seconds)) [server]=1024 [client]=1024)
 	for name in "${!watched[@]}"; do
 		process=/proc/${watched[$name]}
 		echo "$SECONDS $name descriptors 0 $(find "$process/fd" -mindepth 1 | wc -l)"
 		echo "$SECONDS $name mappings 4 $(wc -l <"$process/maps")"
-		echo "$SECONDS $name KiB 1024 $(awk '/^RssAnon/ { print $2 }' "$process/status")"
+		echo "$SECONDS $name KiB ${allowed_kib[$name]} $(awk '/^RssAnon/ { print $2 }' "$process/status")"
 	done >>samples
 }
 
@@ -127,7 +133,6 @@ judge_growth() {
 
 trap 'tail ./*.log >&2; echo "Failed after $SECONDS s, with seed $seed; see $PWD" >&2' EXIT
 RANDOM=$seed
-progress=0
 fates=(finish server_killed client_killed unplugged)
 declare -A counts
 
@@ -139,7 +144,7 @@ while ((SECONDS < seconds)); do
 	fate=${fates[RANDOM % ${#fates[@]}]}
 	meet_fate "$fate"
 	counts[$fate]=$((${counts[$fate]-0} + 1))
-	eventually steady_has_moved_on
+	eventually steady_has_passed "$(writes_served)"
 	measure
 done
 
