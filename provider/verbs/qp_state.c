@@ -188,7 +188,6 @@ static bool values_are_valid(const struct ibv_qp_attr *attr, int mask,
 		  profile->max_rd_atomic },
 		{ "max_dest_rd_atomic", IBV_QP_MAX_DEST_RD_ATOMIC, attr->max_dest_rd_atomic, 0,
 		  profile->max_rd_atomic },
-		{ "ah_attr.is_global", IBV_QP_AV, attr->ah_attr.is_global != 0, 1, 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
@@ -201,6 +200,10 @@ static bool values_are_valid(const struct ibv_qp_attr *attr, int mask,
 			 high ? values[i].most : values[i].least);
 		if (values[i].bit == IBV_QP_PATH_MTU && high)
 			text_add(why, " (IBV_MTU_%u)", profile->mtu);
+		return false;
+	}
+	if (mask & IBV_QP_AV && !attr->ah_attr.is_global) {
+		text_add(why, "RoCE has no LIDs, so ah_attr needs is_global and the peer's GID");
 		return false;
 	}
 	return true;

@@ -70,6 +70,8 @@ fails_across() {
 		'h1 qp 18: *path_mtu is 4096 here, but 1024 at h1 qp 17'
 	explains missing-attribute \
 		'h1 qp 17: ibv_modify_qp from INIT to RTR *lacks IBV_QP_MIN_RNR_TIMER; * IBV_QP_SQ_PSN'
+	expect_pair 1 "ibv_rc_pingpong -p $(free_port)"
+	assert_said "h1 qp 17: ibv_modify_qp *: RoCE has no LIDs, so ah_attr needs is_global and *"
 }
 
 @test "lost frames, and a peer that left before its last ACK arrived" {
@@ -83,6 +85,7 @@ fails_across() {
 @test "a link that is down, and one that corrupts" {
 	fails_across 'events: [{at: 0s, link: [h1, h2], set: down}]'
 	assert_said 'h2 qp 17: retry count exceeded: 8 tries of PSN * were dropped on h2-h1 (link down)'
+	[[ $errors != *'never came'* ]]
 	fails_across 'faults: [{match: {from: h2}, do: corrupt}]'
 	assert_said 'h2 qp 17: retry count exceeded: 8 tries of PSN * (corrupted on the way)'
 }
