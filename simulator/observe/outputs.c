@@ -92,6 +92,20 @@ static void report_idle_faults(const struct fabric *fabric)
 	}
 }
 
+static void report_missed_events(const struct fabric *fabric)
+{
+	const struct topology *topology = fabric->topology;
+	uint64_t length_ps = fabric->now_ps - fabric->start_ps;
+	uint32_t missed = 0;
+
+	for (uint32_t i = 0; i < topology->event_count; i++)
+		missed += !fabric->started || topology->events[i].at_ps > length_ps;
+	if (missed)
+		warnx("%u of %u events never came, and so tested nothing: %s", missed,
+		      topology->event_count,
+		      fabric->started ? "the run ended first" : "no host sent a RoCE frame");
+}
+
 bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics)
 {
 	bool whole = !outputs->capture || capture_close(outputs->capture);
@@ -99,8 +113,10 @@ bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const j
 	if (outputs->report)
 		report_finish(outputs->report, statistics, outputs->report_file.stream);
 	whole &= close_file(&outputs->report_file, true);
-	if (statistics)
+	if (statistics) {
 		report_idle_faults(fabric);
+		report_missed_events(fabric);
+	}
 
 	FILE *stream = outputs->statistics_file.stream;
 	bool written = !stream || !statistics || statistics_write(statistics, stream);

@@ -142,6 +142,7 @@ with_fault() {
 	END
 	expect_transfer "$WRITES" -t net.yaml
 	assert_stats stats.json '.drops.fault == 1' '.totals.drops == 1' '.time.duration_s < 30'
+	assert_contains "$errors" '2 of 2 events never came, and so tested nothing: the run ended first'
 }
 
 # Events. With --ack-timeout 12, eight tries last 134 ms.
