@@ -104,7 +104,8 @@ static int take_live_command(struct input *input)
 	for (unsigned int count = choose(input, 6); count; count--)
 		end = stpcpy(end, words[choose(input, ARRAY_SIZE(words))]) + 1;
 	if (end > text)
-		text[choose(input, (size_t)(end - text))] ^= (char)usually(input, 0);
+		((uint8_t *)text)[choose(input, (size_t)(end - text))] ^=
+			(uint8_t)usually(input, 0);
 	return memory_file(text, (size_t)(end - text)).fd;
 }
 
