@@ -64,8 +64,8 @@ bool outputs_open(struct outputs *outputs, const struct output_options *options,
 	*outputs = (struct outputs){
 		.options = *options,
 		.news = { .kinds = SEEN(SEEN_DEADLOCK), .see = on_news },
-		.statistics_file = { "statistics", options->stats_path },
-		.report_file = { "report", options->report.path },
+		.statistics_file = { .name = "statistics", .path = options->stats_path },
+		.report_file = { .name = "report", .path = options->report.path },
 	};
 	fabric_observe(fabric, &outputs->news);
 	if (!open_file(&outputs->statistics_file) || !open_file(&outputs->report_file))
