@@ -104,6 +104,7 @@ static void on_cue(struct timer *timer)
 	struct cue *cue = container_of(timer, struct cue, timer);
 
 	cue->fabric->under_way--;
+	cue->fabric->events_done++;
 	fabric_change(cue->fabric, cue->change);
 }
 

@@ -208,6 +208,7 @@ struct fabric {
 	struct flows *flows;
 	uint32_t flows_left; /* that may yet finish */
 	struct script *script;
+	uint32_t events_done;
 	struct schedule_state *faults; /* one for each of the topology's */
 
 	struct counters *hosts; /* but for those that real queue pairs still hold */

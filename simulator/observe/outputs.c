@@ -94,16 +94,12 @@ static void report_idle_faults(const struct fabric *fabric)
 
 static void report_missed_events(const struct fabric *fabric)
 {
-	const struct topology *topology = fabric->topology;
-	uint64_t length_ps = fabric->now_ps - fabric->start_ps;
-	uint32_t missed = 0;
+	uint32_t count = fabric->topology->event_count;
 
-	for (uint32_t i = 0; i < topology->event_count; i++)
-		missed += !fabric->started || topology->events[i].at_ps > length_ps;
-	if (missed)
-		warnx("%u of %u events never came, and so tested nothing: %s", missed,
-		      topology->event_count,
-		      fabric->started ? "the run ended first" : "no host sent a RoCE frame");
+	if (fabric->events_done < count)
+		warnx("%u of %u events never came, and so tested nothing; their times count from "
+		      "the first RoCE frame",
+		      count - fabric->events_done, count);
 }
 
 bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics)

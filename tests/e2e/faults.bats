@@ -142,7 +142,10 @@ with_fault() {
 	END
 	expect_transfer "$WRITES" -t net.yaml
 	assert_stats stats.json '.drops.fault == 1' '.totals.drops == 1' '.time.duration_s < 30'
-	assert_contains "$errors" '2 of 2 events never came, and so tested nothing: the run ended first'
+	assert_contains "$errors" '2 of 2 events never came, and so tested nothing'
+	echo '{hosts: [a, b], links: [{endpoints: [a, b]}], events: [{at: 0s, host: a, set: down}]}' >net.yaml
+	expect 0 rocefab run -t net.yaml -- true
+	assert_contains "$errors" '1 of 1 events never came'
 }
 
 # Events. With --ack-timeout 12, eight tries last 134 ms.
