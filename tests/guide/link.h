@@ -22,6 +22,8 @@ struct link {
 /* With no `server`, it waits for a client's request. */
 static inline void link_open(struct link *link, const char *server)
 {
+	setlinebuf(stderr); /* or rocefab's explanation may land in the middle of a line */
+
 	struct rdma_addrinfo hints = { .ai_flags = server ? 0 : RAI_PASSIVE,
 				       .ai_port_space = RDMA_PS_TCP };
 	struct ibv_qp_init_attr init = { .cap = { COUNT, COUNT, 1, 1, 0 }, .sq_sig_all = 1 };
