@@ -26,7 +26,8 @@ tcp() {
 perftest() {
 	local command
 	command="$2 -F -n $3 -p $(free_port)"
-	"${launcher[@]}" rocefab pair "${@:4}" "$command >/dev/null" "$command h1" </dev/null |
+	"${launcher[@]}" rocefab pair "${@:4}" "$command >/dev/null" "$command h1" </dev/null \
+		2> >(grep -v 'implement inline feature' >&2) |
 		awk -v column="$1" 'header { print $column; header = 0; found = 1 }
 			/#bytes/ { header = 1 } END { exit !found }'
 }
@@ -70,21 +71,21 @@ beside_hog() {
 	return "$status"
 }
 
-# cpu_seconds COMMAND...: prints its output, and then the time that all its processes used.
-cpu_seconds() {
+# with_cpu_time COMMAND...: prints its output, and then the time that all its processes used.
+with_cpu_time() {
 	local TIMEFORMAT='%U %S'
 	{ time "$@" 2>&3; } 3>&2 2>&1 | awk '{ print $1 + $2 }'
 }
 
 # tcp_cpu: milliseconds of both ends for a gigabyte.
 tcp_cpu() {
-	cpu_seconds tcp tcp_bw | xargs | awk '{ print $2 * 1e3 / ($1 / 8) }'
+	with_cpu_time tcp tcp_bw | xargs | awk '{ print $2 * 1e3 / ($1 / 8) }'
 }
 
 # rdma_cpu 'PROGRAM [ARGUMENTS]' ITERATIONS: the same, for messages of 64 KiB, and with rocefab's.
 # A short run is subtracted, since perftest spins while it calibrates its clock.
 rdma_cpu() {
-	{ cpu_seconds bandwidth "$1" 1000 && cpu_seconds bandwidth "$1" $(($2 + 1000)); } | xargs |
+	{ with_cpu_time bandwidth "$1" 1000 && with_cpu_time bandwidth "$1" $(($2 + 1000)); } | xargs |
 		awk -v messages="$2" '{ print ($4 - $2) * 1e3 / (messages * 65536 / 1e9) }'
 }
 

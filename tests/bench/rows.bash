@@ -3,7 +3,8 @@
 #   row NAME TARGET UNIT 'MEASURE' 'BASELINE'
 #
 # MEASURE and BASELINE are commands that print one number (measures.bash has them), or BASELINE is
-# itself a number. TARGET bounds their ratio: ..3 or 0.4.. or 0.9..1.1, or .. for none.
+# itself a number. TARGET bounds their ratio: ..3 or 0.4.. or 0.9..1.1, or .. for none. A
+# row that is slow, or varies little, sets its own `repeats`.
 
 # The direct path, on shared memory.
 row shm-latency ..0.3 us 'latency ib_send_lat 20000' 'bare latency'
@@ -40,13 +41,14 @@ row one-core-hog-latency ..5 us 'one_core beside_hog latency ib_send_lat 2000' \
 	'one_core beside_hog bare --block latency'
 
 # Many queue pairs, and many processes.
-row qps-1000-active 0.7.. Gb/s 'bandwidth "ib_write_bw -q 1000" 30' 'bandwidth ib_write_bw 30000'
+repeats=3 row qps-1000-active 0.7.. Gb/s 'bandwidth "ib_write_bw -q 1000" 30' \
+	'bandwidth ib_write_bw 30000'
 row qps-10000-idle 0.9.. Gb/s 'in_run workload stream 10000' 'in_run workload stream 1'
-row crowd-retries ..0 frames 'crowd_retries 32' 1
-row crowd-memory ..1.1 KiB 'crowd_memory 32 16' 'crowd_memory 32 1'
+repeats=3 row crowd-retries ..0 frames 'crowd_retries 32' 1
+repeats=3 row crowd-memory ..1.1 KiB 'crowd_memory 32 16' 'crowd_memory 32 1'
 
 # Doing nothing.
-row idle ..1 % 'in_run workload idle 1' 0.5
+repeats=3 row idle ..1 % 'in_run workload idle 1' 0.5
 row start-up ..1 ms 'milliseconds 10 rocefab run -- true' 30
 row shim ..1 ms shim_milliseconds 1
 
@@ -55,7 +57,7 @@ repeats=1 row instructions-message .. '' 'instructions 8 1' 1
 repeats=1 row instructions-frame .. '' 'instructions 65536 16' 1
 
 # A simulated link against what was asked of it.
-row delay-2ms 0.9..1.1 us 'latency ib_send_lat 100 --delay 2ms' 2000
-row delay-100us 1..1.6 us 'latency ib_send_lat 1000 --delay 100us' 100
-row rate-500mbps 0.9..1.1 Gb/s 'bandwidth ib_write_bw 500 --rate 500Mbps' 0.5
-row loss-at-1gbps 0.8.. Gb/s 'bandwidth ib_write_bw 1000 --rate 1Gbps --loss 1%' 1
+repeats=3 row delay-2ms 0.9..1.1 us 'latency ib_send_lat 100 --delay 2ms' 2000
+repeats=3 row delay-100us 1..1.6 us 'latency ib_send_lat 1000 --delay 100us' 100
+repeats=3 row rate-500mbps 0.9..1.1 Gb/s 'bandwidth ib_write_bw 500 --rate 500Mbps' 0.5
+repeats=3 row loss-at-1gbps 0.8.. Gb/s 'bandwidth ib_write_bw 1000 --rate 1Gbps --loss 1%' 1
