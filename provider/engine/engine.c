@@ -222,6 +222,6 @@ void engine_drain(struct engine *engine)
 {
 	session_read_notices(engine);
 	list_for_each(struct peer, peer, &engine->peers, node)
-		while (receive_batch(peer))
-			continue;
+		for (size_t left = link_batches_to_drain(peer->link); left && receive_batch(peer);)
+			left--;
 }

@@ -86,11 +86,14 @@ void event_queue_push(struct event_queue *queue, struct event event)
 
 void event_queue_advance(struct event_queue *queue)
 {
-	struct waiting_event *next = list_pop(&queue->waiting, struct waiting_event, node);
+	struct waiting_event *next = list_first(&queue->waiting, struct waiting_event, node);
 
 	queue->unread = false;
-	if (next)
-		report(queue, next->event);
+	if (!next)
+		return;
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see a purged event leave the list
+	report(queue, next->event);
+	list_remove(&next->node);
 	free(next);
 }
 
@@ -98,13 +101,13 @@ void event_queue_purge(struct event_queue *queue, uint32_t *reported)
 {
 	struct ib_uverbs_async_event_desc record;
 
+	engine_finish_waking(queue->engine);
 	list_for_each(struct waiting_event, waiting, &queue->waiting, node) {
 		if (waiting->event.reported == reported) {
 			list_remove(&waiting->node);
 			free(waiting);
 		}
 	}
-	engine_finish_waking(queue->engine);
 	/* If the socket is empty, another thread has just read the event, and will acknowledge it.
 	 */
 	if (queue->unread && queue->latest.reported == reported && !queue->engine->inherited &&

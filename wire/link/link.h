@@ -42,6 +42,7 @@ struct link {
 
 struct link_ops {
 	bool polled;
+	size_t batches_to_drain;
 	void (*close)(struct link *link);
 	bool (*has_room)(struct link *link);
 	size_t (*backlog_bytes)(const struct link *link);
@@ -130,6 +131,12 @@ static inline bool link_receive(struct link *link)
 static inline const struct envelope *link_next(struct link *link)
 {
 	return link->ops->next(link);
+}
+
+/* So many batches hold all that has arrived by now, however fast the other end goes on sending. */
+static inline size_t link_batches_to_drain(const struct link *link)
+{
+	return link->ops->batches_to_drain;
 }
 
 /*

@@ -180,7 +180,7 @@ static struct envelope *reserve_in_backlog(struct shm_link *shm, size_t bytes)
 {
 	struct chunk *chunk = list_last(&shm->backlog, struct chunk, node);
 
-	if (!chunk || chunk->end + bytes > CHUNK_BYTES) {
+	if (list_empty(&shm->backlog) || chunk->end + bytes > CHUNK_BYTES) {
 		chunk = malloc(sizeof(*chunk));
 		if (!chunk) {
 			shm->link.error = ENOMEM;
@@ -342,6 +342,7 @@ static void shm_close(struct link *link)
 
 static const struct link_ops ops = {
 	.polled = true,
+	.batches_to_drain = RING_BYTES / BATCH_BYTES,
 	.close = shm_close,
 	.has_room = shm_has_room,
 	.backlog_bytes = shm_backlog_bytes,

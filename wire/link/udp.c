@@ -388,6 +388,7 @@ static void udp_close(struct link *link)
 }
 
 static const struct link_ops ops = {
+	.batches_to_drain = SIZE_MAX, /* it gets no more credit until a flush */
 	.close = udp_close,
 	.has_room = udp_has_room,
 	.backlog_bytes = udp_backlog_bytes,

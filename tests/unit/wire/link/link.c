@@ -84,6 +84,27 @@ TEST_EACH_KIND(a_sender_that_was_refused_behind_a_backlog_hears_of_room)
 	}
 }
 
+TEST_EACH_KIND(draining_takes_all_that_had_arrived_and_ends_though_more_comes)
+{
+	uint32_t arrived = 0;
+
+	open_both(*kind);
+	while (!link_backlog_bytes(near.link)) {
+		arrived = near.sent;
+		put(&near, 1000);
+		link_flush(near.link);
+	}
+	for (size_t left = link_batches_to_drain(far.link); left && link_receive(far.link);
+	     left--) {
+		while (link_next(far.link))
+			far.received++;
+		while (link_has_room(near.link))
+			put(&near, 1000);
+		link_flush(near.link);
+	}
+	cr_expect_geq(far.received, arrived);
+}
+
 TEST_EACH_KIND(with_no_backlog_all_that_was_flushed_outlives_its_sender)
 {
 	uint32_t gone = 0;

@@ -36,8 +36,7 @@ static bool bell_has_rung(const struct station *station)
 /* Sends records until the next will begin that far before the ring's end. */
 static void approach_the_end(size_t gap)
 {
-	for (size_t left;
-	     (left = (2 * RING_BYTES - gap - rings->head % RING_BYTES) % RING_BYTES);) {
+	for (size_t left; (left = -(rings->head + gap) % RING_BYTES);) {
 		put(&near, (uint32_t)(MIN(left, 4096) - sizeof(struct envelope)));
 		link_flush(near.link);
 		take(&far, 1);
