@@ -2,6 +2,7 @@
 # make demo     a stock RDMA benchmark across a lossy link
 # make test     the tests; tests/tests.mk has its parts
 #               make test-apps adds slower programs, such as MPI; see tests/apps/apps.mk
+#               make test-interop meets the kernel's RDMA stack, in QEMU guests
 #               make test-browser looks at reports in Chromium
 # make bench    speed, as ratios to baselines; tests/bench/bench.mk has its settings
 # make fuzz, make soak, make coverage   longer checks; the included files have their settings
@@ -67,4 +68,5 @@ clean:
 
 include tests/tests.mk tests/apps/apps.mk tests/browser/browser.mk tests/bench/bench.mk .ci/checks.mk
 include tests/fuzz/fuzz.mk tests/soak/soak.mk .ci/coverage.mk .packaging/packaging.mk
+include tests/interop/interop.mk
 -include $(patsubst %.o,%.d,$(call objects,wire provider simulator tests))

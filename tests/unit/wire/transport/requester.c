@@ -289,6 +289,25 @@ Test(requester, a_fence_waits_for_reads_but_not_for_writes)
 	cr_expect(holds_copy(a, 500, 0, 300) && holds_copy(b, 0, 0, 200));
 }
 
+Test(requester, a_fence_that_is_sent_again_waits_neither_for_itself_nor_for_later_reads)
+{
+	rig.cable.lose = FRAME(0);
+	rig_post(a, FETCH_ADD(.flags = IBV_SEND_FENCE));
+	perform(READ(.length = 1, .offset = 500));
+	expect_wire(&rig, "fetch_add 0 lost, read_request 1, nak_sequence 0, fetch_add 0, "
+			  "read_request 1, atomic_acknowledge 0, read_response_only 1");
+	expect_end(a, "request 0 ok, request 1 ok");
+}
+
+Test(requester, a_limit_on_unacknowledged_packets_makes_it_wait_for_acks)
+{
+	a->qp.attributes.max_unacked = 2;
+	rig_post(a, WRITE(.length = 1));
+	rig_post(a, WRITE(.length = 1));
+	perform(WRITE(.length = 1));
+	expect_wire(&rig, "write_only 0, write_only 1, ack 1, write_only 2, ack 2");
+}
+
 Test(requester, a_local_error_waits_for_earlier_requests_and_flushes_later_ones)
 {
 	rig_post(a, WRITE(.length = 1));
