@@ -31,7 +31,9 @@ static void published_counter(void)
 /* Returns when the first frame of a's request has left, and been answered if it is to be. */
 static void let_it_leave(void)
 {
-	sleep_ms(1);
+	/* This one is withheld too, and until later. */
+	perform(&b, IBV_WC_SUCCESS, IBV_WR_RDMA_WRITE, .local = part(&b, BUFFER_BYTES - 1, 1),
+		.remote = part(&a, BUFFER_BYTES - 1, 1));
 	settle();
 }
 
