@@ -86,34 +86,40 @@ void event_queue_push(struct event_queue *queue, struct event event)
 
 void event_queue_advance(struct event_queue *queue)
 {
-	struct waiting_event *next = list_first(&queue->waiting, struct waiting_event, node);
+	struct waiting_event *next = list_pop(&queue->waiting, struct waiting_event, node);
 
 	queue->unread = false;
-	if (!next)
-		return;
-	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not see a purged event leave the list
-	report(queue, next->event);
-	list_remove(&next->node);
+	if (next)
+		report(queue, next->event);
 	free(next);
+}
+
+/* If the socket is empty, another thread has just read the event, and will acknowledge it. */
+static bool take_back(struct event_queue *queue)
+{
+	struct ib_uverbs_async_event_desc record;
+	bool lost = queue->lost;
+
+	queue->lost = false;
+	return lost || raw_recv(queue->fd, &record, sizeof(record), MSG_DONTWAIT) > 0;
 }
 
 void event_queue_purge(struct event_queue *queue, uint32_t *reported)
 {
-	struct ib_uverbs_async_event_desc record;
+	struct event_queue purged;
 
-	engine_finish_waking(queue->engine);
+	list_init(&purged.waiting);
 	list_for_each(struct waiting_event, waiting, &queue->waiting, node) {
 		if (waiting->event.reported == reported) {
 			list_remove(&waiting->node);
-			free(waiting);
+			list_append(&purged.waiting, &waiting->node);
 		}
 	}
-	/* If the socket is empty, another thread has just read the event, and will acknowledge it.
-	 */
+	engine_finish_waking(queue->engine);
 	if (queue->unread && queue->latest.reported == reported && !queue->engine->inherited &&
-	    (queue->lost || raw_recv(queue->fd, &record, sizeof(record), MSG_DONTWAIT) > 0)) {
-		queue->lost = false;
+	    take_back(queue)) {
 		--*reported;
 		event_queue_advance(queue);
 	}
+	event_queue_free(&purged);
 }
