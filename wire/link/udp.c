@@ -347,11 +347,11 @@ bool udp_create(size_t buffer_bytes, bool looped, struct link_end ends[2])
 static bool measure(struct udp_link *udp)
 {
 	int buffer_bytes = 0;
-	int mtu = 0;
+	int mtu = 65536; /* loopback's own, since qemu-user cannot tell it */
 
-	if (raw_getsockopt(udp->link.fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof(int)) ||
-	    raw_getsockopt(udp->link.fd, IPPROTO_IP, IP_MTU, &mtu, sizeof(int)))
+	if (raw_getsockopt(udp->link.fd, SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof(int)))
 		return false;
+	raw_getsockopt(udp->link.fd, IPPROTO_IP, IP_MTU, &mtu, sizeof(int));
 	/* The kernel reports twice what it was asked for. */
 	if ((size_t)buffer_bytes < 2 * LINK_MIN_BUFFER_BYTES) {
 		errno = ENOBUFS;
