@@ -77,7 +77,7 @@ void await(const struct station *station)
 
 static void expect_no_loss(const struct station *station)
 {
-	uint32_t memory[SK_MEMINFO_VARS];
+	uint32_t memory[SK_MEMINFO_VARS] = { 0 }; /* qemu-user fills in only the first */
 	socklen_t size = sizeof(memory);
 
 	cr_assert_eq(link_error(station->link), 0);
