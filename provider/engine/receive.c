@@ -76,15 +76,7 @@ static void receive_reply(struct peer *peer, const struct envelope *record)
 	endpoint_schedule(endpoint);
 }
 
-/* A process that has moved to the switched path had sent its last direct frames before that. */
-static void drain_direct_links(struct engine *engine)
-{
-	list_for_each(struct peer, peer, &engine->peers, node)
-		while (peer_is_direct(peer) && receive_batch(peer))
-			continue;
-}
-
-bool receive_batch(struct peer *peer)
+static bool take_batch(struct peer *peer)
 {
 	/* Even with no record there may be credit, or an error, for transmit_to to act on. */
 	peer_mark_dirty(peer);
@@ -92,10 +84,11 @@ bool receive_batch(struct peer *peer)
 	bool received = link_receive(peer->link);
 
 	peer_heed_switch(peer);
-	if (!received)
-		return false;
-	if (!peer_is_direct(peer) && peer->engine->shared->switched)
-		drain_direct_links(peer->engine);
+	return received;
+}
+
+static void read_batch(struct peer *peer)
+{
 	engine_read_clock(peer->engine);
 	for (const struct envelope *record; (record = link_next(peer->link));) {
 		switch (record->type) {
@@ -113,5 +106,22 @@ bool receive_batch(struct peer *peer)
 			peer->engine->shared->process.malformed_packet++;
 		}
 	}
+}
+
+/* A process that has moved to the switched path had sent its last direct frames before that. */
+static void drain_direct_links(struct engine *engine)
+{
+	list_for_each(struct peer, peer, &engine->peers, node)
+		while (peer_is_direct(peer) && take_batch(peer))
+			read_batch(peer);
+}
+
+bool receive_batch(struct peer *peer)
+{
+	if (!take_batch(peer))
+		return false;
+	if (!peer_is_direct(peer) && peer->engine->shared->switched)
+		drain_direct_links(peer->engine);
+	read_batch(peer);
 	return true;
 }
