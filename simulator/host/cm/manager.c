@@ -109,12 +109,12 @@ void cm_frame_arrived(struct host *nic, const struct frame *frame)
 	struct cm_service *service = nic->run->cm;
 	struct cm_message message;
 	struct packet packet;
+	bool well_formed = packet_decode(&packet, frame->bytes, frame->size);
 
-	if (!packet_decode(&packet, frame->bytes, frame->size)) {
-		nic->counters->malformed_packet++;
-	} else if (!icrc_check(frame->bytes, frame->size)) {
+	if (well_formed && !icrc_check(frame->bytes, frame->size)) {
 		nic->counters->rx_icrc_encapsulated++;
-	} else if (packet.opcode != (SERVICE_UD | OP_SEND_ONLY) || packet.qkey != CM_QKEY ||
+	} else if (!well_formed || packet.opcode != (SERVICE_UD | OP_SEND_ONLY) ||
+		   packet.qkey != CM_QKEY ||
 		   !mad_decode(&message, packet.payload, packet.payload_bytes)) {
 		nic->counters->malformed_packet++;
 	} else {
