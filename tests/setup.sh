@@ -51,7 +51,8 @@ if ! command -v apt-get >/dev/null; then
 fi
 
 mapfile -t missing < <(comm -23 <(printf '%s\n' "${wanted[@]}" | sort -u) \
-	<(dpkg-query -Wf '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u))
+	<(dpkg-query -Wf '${db:Status-Status} ${Architecture} ${Package}\n' |
+		sed -En "s/^installed (all|$(dpkg --print-architecture)) //p" | sort -u))
 ((${#missing[@]})) || exit 0
 
 as_root=()
