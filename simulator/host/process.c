@@ -122,21 +122,23 @@ bool processes_arm(struct run *run)
 	return list_empty(&run->awake);
 }
 
-/* Returns EAGAIN once the socket is empty, or else the error that ended it. */
-static int serve_control(struct process *process)
+/* Returns 0, EAGAIN if the socket is empty, or else the error that ended it. */
+static int serve_request(struct process *process)
 {
 	struct control_packet packet;
-	int error;
+	int error = control_receive(process->control.fd, &packet, MSG_DONTWAIT);
 
-	while (!(error = control_receive(process->control.fd, &packet, MSG_DONTWAIT))) {
-		/* Frames that it sent before the request come before the request. */
-		process_drain(process);
-		requests_serve(process, &packet);
-		control_close_fds(&packet);
-	}
-	return error;
+	if (error)
+		return error;
+	/* Frames that it sent before the request come before the request. */
+	process_drain(process);
+	requests_serve(process, &packet);
+	control_close_fds(&packet);
+	return 0;
 }
 
+/* One request a turn, or a process that asks as fast as it is answered would hold up every frame.
+ */
 static void on_control(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct process *process = container_of(watcher, struct process, control);
@@ -144,7 +146,10 @@ static void on_control(struct ev_loop *loop, ev_io *watcher, int events)
 	(void)loop;
 	if (events & EV_WRITE)
 		send_outbox(process);
-	if (events & EV_READ && serve_control(process) != EAGAIN)
+
+	int error = events & EV_READ ? serve_request(process) : 0;
+
+	if (error && error != EAGAIN)
 		process_end(process);
 }
 
@@ -320,7 +325,8 @@ void process_end(struct process *process)
 	struct ev_loop *loop = process->run->loop;
 
 	shutdown(process->control.fd, SHUT_RD);
-	serve_control(process);
+	while (serve_request(process) == 0)
+		continue;
 	list_remove(&process->node);
 	if (process->link)
 		detach(process);
