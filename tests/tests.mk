@@ -41,7 +41,11 @@ test-build: all $(BUILD)/tests/unit $(BUILD)/tests/verbs $(PROGRAMS)
 test-unit: $(BUILD)/tests/unit
 	$(WITH_LIMIT) $< --timeout $(TEST_TIMEOUT_S)
 
+# Datagrams run again on one processor, where rocefab and a program take strict turns.
+FIRST_CPU = $(shell awk '/^Cpus_allowed_list/ { print $$2 + 0 }' /proc/self/status)
+
 test-verbs: $(BUILD)/tests/verbs all
+	$(WITH_LIMIT) taskset --cpu-list $(FIRST_CPU) $(BUILD)/rocefab run --quiet -- $< --filter 'ud/*'
 	$(WITH_LIMIT) $(BUILD)/rocefab run --quiet -- $< --timeout $(TEST_TIMEOUT_S)
 
 test-e2e: all $(PROGRAMS)
