@@ -83,7 +83,7 @@ struct wire_options {
 
 struct topology {
 	uint64_t seed;
-	uint64_t slowdown; /* at least 1. Rates and times in the model are not yet scaled by it */
+	uint64_t slowdown; /* at least 1; it slows the clock, and leaves the model as it is */
 	struct cm_settings cm;
 	struct wire_options wire;
 
