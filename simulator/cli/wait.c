@@ -1,5 +1,6 @@
 /* rocefab wait. It replaces the sleep that a script would put between a server and its client. */
 #include <err.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "simulator/cli/subcommand.h"
 #include "simulator/topology/units.h"
 #include "wire/link/clock.h"
+#include "wire/link/control.h"
 
 /* Cuts ":PORT" off `target`. Without one the port is 0, which is any. */
 static bool split_port(char *target, uint16_t *port)
@@ -37,11 +39,28 @@ static int time_out(const struct listener_query *query, uint64_t timeout_ps)
 	return EXIT_TIMED_OUT;
 }
 
+/* The fabric sends nothing unasked on `control`, so that is readable only once it has ended. */
+static int await_listener(const struct listener_query *query, uint64_t timeout_ps, int control)
+{
+	struct pollfd end = { .fd = control, .events = POLLIN };
+	struct timespec start;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	while (!host_listens(query)) {
+		if (clock_since(&start) >= timeout_ps)
+			return time_out(query, timeout_ps);
+		if (poll(&end, 1, (int)(LISTENER_POLL_S * 1e3)) > 0) {
+			warnx("the fabric ended before anything listened on %s", query->host);
+			return EXIT_OWN_FAILURE;
+		}
+	}
+	return EXIT_SUCCESS;
+}
+
 static int wait_main(const struct arguments *arguments)
 {
 	uint64_t timeout_ps = NEVER;
 	struct roster_entry entry;
-	struct timespec start;
 	uint16_t port;
 
 	if (!arguments_quantity(arguments, OPTION_TIMEOUT, parse_time, &timeout_ps) ||
@@ -50,14 +69,17 @@ static int wait_main(const struct arguments *arguments)
 		return EXIT_OWN_FAILURE;
 
 	const struct listener_query query = { entry.folder, entry.host.name, .port = port };
+	int control = control_connect(entry.folder);
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	while (!host_listens(&query)) {
-		if (clock_since(&start) >= timeout_ps)
-			return time_out(&query, timeout_ps);
-		usleep((useconds_t)(LISTENER_POLL_S * 1e6));
+	if (control < 0) {
+		warn("cannot reach the fabric");
+		return EXIT_OWN_FAILURE;
 	}
-	return EXIT_SUCCESS;
+
+	int status = await_listener(&query, timeout_ps, control);
+
+	close(control);
+	return status;
 }
 
 const struct subcommand subcommand_wait = {

@@ -91,6 +91,20 @@ assert_seed() {
 	eventually grep -q 'catastrophic' events
 }
 
+# More often than a start-up does, so it is in its loop.
+has_slept_often() {
+	(($(awk '/^voluntary_ctxt_switches/ { print $2 }' "/proc/$1/status") > 30))
+}
+
+@test "a wait ends with the fabric" {
+	expect 0 rocefab up
+	start rocefab wait h1 2>errors
+	eventually has_slept_often "$pid"
+	expect 0 rocefab down
+	expect_exit 125 "$pid"
+	assert_equal "$(<errors)" 'rocefab: the fabric ended before anything listened on h1'
+}
+
 @test "fabrics of two folders, and of a name, do not cross" {
 	mkdir other
 	expect 0 rocefab up --seed 1
