@@ -6,6 +6,7 @@
  * asks for the end, and so can still read them when the folder has gone.
  */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,8 @@
 #define LOG_FILE     "log"     /* its standard error */
 #define OUTCOME_FILE "outcome" /* its exit status and final statistics, as JSON */
 
+#define LOG_RESERVE_BYTES (256 * KIB)
+
 static int open_in(const char *folder, const char *name, int flags)
 {
 	char path[PATH_MAX + NAME_MAX];
@@ -40,9 +43,22 @@ static int open_in(const char *folder, const char *name, int flags)
 
 /* up */
 
+/* Its room is set aside now, so that it can still tell of a disk that has filled. */
+static int open_log(const char *folder)
+{
+	int log = open_in(folder, LOG_FILE, O_WRONLY | O_CREAT | O_APPEND);
+
+	if (log < 0 || fallocate(log, FALLOC_FL_KEEP_SIZE, 0, LOG_RESERVE_BYTES) == 0 ||
+	    errno == EOPNOTSUPP)
+		return log;
+	warn("cannot write in %s", folder);
+	close(log);
+	return -1;
+}
+
 static bool detach(const struct supervisor *supervisor, int ready)
 {
-	int log = open_in(supervisor->folder, LOG_FILE, O_WRONLY | O_CREAT | O_APPEND);
+	int log = open_log(supervisor->folder);
 	int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
 	if (log < 0 || nothing < 0)

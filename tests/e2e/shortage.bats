@@ -44,3 +44,23 @@ limited() {
 		assert_equal "$output" ''
 	done
 }
+
+@test "a disk that fills under up is named by down, though the fabric's log is on it" {
+	unshare --map-root-user --mount true || skip 'there are no user namespaces'
+	# shellcheck disable=SC2016 # for the inner shell
+	expect 125 unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=2m none "$TMPDIR" &&
+		rocefab up --stats "$TMPDIR/stats.json" --report "$TMPDIR/page.html" &&
+		! cat /dev/zero >"$TMPDIR/filling" && rocefab down'
+	assert_contains "$errors" "cannot write the statistics $TMPDIR/stats.json: No space left"
+	assert_contains "$errors" "cannot write the report $TMPDIR/page.html: No space left"
+}
+
+@test "a full standard output is named, whatever is printed" {
+	local command
+	echo '{generate: {star: {hosts: 2}}, flows: [{from: h1, to: h2, size: 1KB}]}' >net.yaml
+	for command in --help 'check net.yaml' 'sim -t net.yaml'{,' --stats -',' --report -',' --pcap -'} \
+		'run rocefab stats'{,' --json',' --watch'} 'sweep --seeds 1 true' doctor; do
+		expect 125 sh -c "rocefab $command >/dev/full"
+		assert_contains "$errors" ': No space left on device'
+	done
+}
