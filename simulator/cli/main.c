@@ -36,8 +36,11 @@ static void print_overview(FILE *stream)
 
 static void print_usage(const struct subcommand *subcommand, FILE *stream)
 {
-	fprintf(stream, "Usage: rocefab %s %s%s\n", subcommand->name,
-		subcommand->syntax.option_groups ? "[OPTIONS] " : "", subcommand->syntax.operands);
+	const struct syntax *syntax = &subcommand->syntax;
+
+	fprintf(stream, "Usage: rocefab %s%s%s%s\n", subcommand->name,
+		syntax->option_groups ? " [OPTIONS]" : "", *syntax->operands ? " " : "",
+		syntax->operands);
 }
 
 static void print_help(const struct subcommand *subcommand)
@@ -66,17 +69,32 @@ static const struct subcommand *find_subcommand(const char *name)
 	if (suggestion.nearest)
 		warnx("unknown %s '%s'; did you mean '%s'?", kind, name, suggestion.nearest);
 	else
-		warnx("unknown %s '%s'; 'rocefab --help' lists the subcommands", kind, name);
+		warnx("unknown %s '%s'; a subcommand comes first, and 'rocefab --help' lists them",
+		      kind, name);
 	return NULL;
+}
+
+/* `name` is a subcommand's, or NULL. */
+static int help(const char *name)
+{
+	if (!name) {
+		print_overview(stdout);
+		return EXIT_SUCCESS;
+	}
+
+	const struct subcommand *subcommand = find_subcommand(name);
+
+	if (!subcommand)
+		return EXIT_OWN_FAILURE;
+	print_help(subcommand);
+	return EXIT_SUCCESS;
 }
 
 static int dispatch(int argc, char **argv)
 {
 	if (strcmp(argv[0], "--help") == 0 || strcmp(argv[0], "-h") == 0 ||
-	    strcmp(argv[0], "help") == 0) {
-		print_overview(stdout);
-		return EXIT_SUCCESS;
-	}
+	    strcmp(argv[0], "help") == 0)
+		return help(argv[1]);
 	if (strcmp(argv[0], "--version") == 0) {
 		puts("rocefab " VERSION);
 		return EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 /*
- * The option table, and getopt_long driven by it. Abbreviations are refused, with the full name as
- * a suggestion: a script that relied on one would break when a later option began the same way.
+ * The option table, and getopt_long driven by it. Abbreviations are refused: a script that relied
+ * on one would break when a later option began the same way.
  */
 #include "simulator/cli/options.h"
 
@@ -124,6 +124,27 @@ static enum option_id option_of_code(int code)
 	return id;
 }
 
+/* Whether `typed` is that option's whole name, after one dash or two. */
+static bool is_spelled_out(const char *typed, enum option_id id)
+{
+	const char *word = typed + strspn(typed, "-");
+	size_t length = strcspn(word, "=");
+
+	return length == strlen(option_specs[id].name) &&
+	       strncmp(word, option_specs[id].name, length) == 0;
+}
+
+/* getopt_long is too willing: it reads "--top" as --topology, and "-topology" as "-t opology". */
+static bool is_misread(const char *typed, enum option_id id)
+{
+	if (typed[1] == '-')
+		return !is_spelled_out(typed, id);
+	for (enum option_id other = 0; other < OPTION_COUNT; other++)
+		if (is_spelled_out(typed, other))
+			return true;
+	return !option_specs[id].value_name && typed[2];
+}
+
 /* `typed` is the whole argument, such as "--los=1%" or "-loss". */
 static bool refuse_unknown(const struct syntax *syntax, const char *typed)
 {
@@ -132,25 +153,21 @@ static bool refuse_unknown(const struct syntax *syntax, const char *typed)
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, "="), typed);
 
 	struct suggestion suggestion = { .typed = word + strspn(word, "-") };
+	bool is_anothers = false;
 
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		if (takes(syntax, id)) {
+		if (takes(syntax, id))
 			suggest(&suggestion, option_specs[id].name);
-		} else if (strcmp(suggestion.typed, option_specs[id].name) == 0) {
-			warnx("%s is not an option of this subcommand", word);
-			return false;
-		}
+		else
+			is_anothers |= is_spelled_out(word, id);
 	}
-	if (suggestion.nearest)
+	if (is_anothers && (!suggestion.nearest || suggestion.distance))
+		warnx("%s is not an option of this subcommand", word);
+	else if (suggestion.nearest)
 		warnx("unknown option %s; did you mean --%s?", word, suggestion.nearest);
 	else
 		warnx("unknown option %s", word);
 	return false;
-}
-
-static bool is_spelled_out(const char *typed, enum option_id id)
-{
-	return strcspn(typed + strlen("--"), "=") == strlen(option_specs[id].name);
 }
 
 /* The argument that getopt_long reads next, given that it passes over operands. */
@@ -191,9 +208,7 @@ static bool parse_options(struct arguments *arguments, const struct syntax *synt
 		int which = mistaken ? optopt : code;
 		enum option_id id = which ? option_of_code(which) : OPTION_COUNT;
 
-		if (id == OPTION_COUNT || !takes(syntax, id) ||
-		    (which >= LONG_OPTION && !is_spelled_out(typed, id)) ||
-		    (id == OPTION_HELP && which < LONG_OPTION && strcmp(typed, "-h") != 0))
+		if (id == OPTION_COUNT || !takes(syntax, id) || is_misread(typed, id))
 			return refuse_unknown(syntax, typed);
 
 		const struct option_spec *spec = &option_specs[id];

@@ -20,7 +20,15 @@ refused() {
 @test "an unknown option or subcommand gets a suggestion" {
 	refused 'unknown option --los; did you mean --loss?' --los 1%
 	refused 'unknown option -loss; did you mean --loss?' -loss 1%
+	refused 'unknown option --topo; did you mean --topology?' --topo topologies/lossy.yaml
+	refused 'unknown option -topology; did you mean --topology?' -topology topologies/lossy.yaml
 	refused '--timeout is not an option of this subcommand' --timeout 1s
+	expect 125 rocefab sweep --time 1s
+	assert_contains "$errors" 'did you mean --timeout?'
+	expect 125 rocefab sweep -timeout 1s
+	assert_contains "$errors" 'did you mean --timeout?'
+	expect 125 rocefab --loss 1% run -- true
+	assert_contains "$errors" 'a subcommand comes first'
 	expect 125 rocefab piar
 	assert_contains "$errors" "unknown subcommand 'piar'; did you mean 'pair'?"
 }
@@ -84,22 +92,30 @@ refused() {
 @test "options override the file" {
 	expect 0 rocefab run -t topologies/lossy.yaml --stats stats.json -- true
 	assert_stats stats.json '.schema == 1' '.seed == 7' '.totals.frames == 0'
-	expect 0 rocefab run -t topologies/lossy.yaml --seed=9 --stats stats.json -- true
+	expect 0 rocefab run -ttopologies/lossy.yaml --seed=9 --stats stats.json -- true
 	assert_stats stats.json '.seed == 9'
 }
 
-@test "every subcommand has help, and the manual names all that the help does" {
-	local name option
+@test "every subcommand has help with an example, and the manual names all that the help does" {
+	local names name option
 	expect 0 rocefab --help
-	local names=$output
-	for name in run pair exec wait check; do
-		assert_contains "$names" "  $name "
+	mapfile -t names < <(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$output")
+	((${#names[@]} >= 16))
+	for name in "${names[@]}"; do
+		grep -Eq "^\| .*\`(rocefab )?${name}[ \`]" "$ROOT/docs/command-line.md" ||
+			fail "no manual for $name"
 		expect 0 rocefab "$name" --help
-		assert_contains "$output" "Usage: rocefab $name "
+		[[ $output == "Usage: rocefab $name"*$'\nExample:\n  '*"rocefab "* ]]
+		assert_equal "$(rocefab help "$name")" "$output"
 		while read -r option; do
 			grep -q -e "$option" "$ROOT/docs/command-line.md" || fail "no manual for $option"
 		done < <(grep -oE '^ +(-., )?--[a-z-]+' <<<"$output" | grep -oE -e '--.*')
 	done
+}
+
+@test "--version names the release" {
+	expect 0 rocefab --version
+	[[ $output =~ ^rocefab\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
 }
 
 @test "Graphviz draws every node and link of check --dot, even with its keywords as names" {
