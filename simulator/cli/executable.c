@@ -51,8 +51,8 @@ static bool find(struct image *image, const char *name, struct diagnosis *diagno
 {
 	const char *list = getenv("PATH");
 
-	if (strchr(name, '/')) {
-		snprintf(image->path, sizeof(image->path), "%s", name);
+	snprintf(image->path, sizeof(image->path), "%s", name);
+	if (strchr(image->path, '/')) {
 		if (access(name, F_OK) != 0)
 			return diagnose(diagnosis, false, "%s: %s", name, strerror(errno));
 		return is_executable(image) ||
