@@ -325,12 +325,19 @@ static json_t *faults(const struct fabric *fabric)
 	return array;
 }
 
+/* Jansson's integers are signed, and a real would lose the digits that a replay needs. */
+static json_t *seed(uint64_t value)
+{
+	return value <= INT64_MAX ? json_integer((json_int_t)value)
+				  : json_sprintf("%ju", (uintmax_t)value);
+}
+
 json_t *statistics_build(const struct statistics *statistics, const struct fabric *fabric)
 {
 	json_t *root = json_object();
 
 	put_count(root, "schema", SCHEMA);
-	put_count(root, "seed", fabric->topology->seed);
+	put(root, "seed", seed(fabric->topology->seed));
 	put(root, "totals", totals(statistics, fabric));
 	put(root, "drops", drops(fabric));
 	put(root, "time", clock_section(statistics));

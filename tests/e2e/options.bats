@@ -94,6 +94,8 @@ refused() {
 	assert_stats stats.json '.schema == 1' '.seed == 7' '.totals.frames == 0'
 	expect 0 rocefab run -ttopologies/lossy.yaml --seed=9 --stats stats.json -- true
 	assert_stats stats.json '.seed == 9'
+	expect 0 rocefab run --seed 0xffffffffffffffff --stats stats.json -- true
+	assert_stats stats.json '.seed == "18446744073709551615"'
 }
 
 @test "every subcommand has help with an example, and the manual names all that the help does" {
