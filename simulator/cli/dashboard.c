@@ -19,13 +19,16 @@ struct row {
 	const json_t *before; /* or NULL */
 	size_t index;
 	double rate_bps;
-	bool troubled; /* since `before` */
+	const char *outage; /* or NULL */
+	bool troubled;	    /* now, or since `before` */
 };
 
 struct table {
 	const char *section;
 	const char *bytes_key;
 	const char *trouble_keys[4];
+	const char *(*outage_of)(const struct dashboard *dashboard,
+				 const json_t *item); /* or NULL */
 	void (*print_heading)(FILE *stream);
 	void (*print_row)(const struct dashboard *dashboard, const struct row *row, FILE *stream);
 };
@@ -83,16 +86,24 @@ static void print_port_heading(FILE *stream)
 		"RATE", "QUEUE", "PAUSED", "PAUSES", "DROPS", "MARKS");
 }
 
-static void print_port(const struct dashboard *dashboard, const struct row *row, FILE *stream)
+/* Why a port can send nothing, or NULL. */
+static const char *port_outage(const struct dashboard *dashboard, const json_t *port)
 {
-	const json_t *port = row->now;
 	const json_t *link = json_array_get(json_object_get(dashboard->now, "links"),
 					    (size_t)figure(port, "link"));
 
+	if (json_is_false(json_object_get(port, "powered")))
+		return "off";
+	return json_is_false(json_object_get(link, "up")) ? "down" : NULL;
+}
+
+static void print_port(const struct dashboard *dashboard, const struct row *row, FILE *stream)
+{
+	const json_t *port = row->now;
+
 	print_name(stream,
 		   fprintf(stream, "%s -> %s ", text(port, "from", "?"), text(port, "to", "?")));
-	fprintf(stream, "%5s %9s %8s %5.0f%% %7.0f %7.0f %7.0f\n",
-		json_is_true(json_object_get(link, "up")) ? "up" : "down",
+	fprintf(stream, "%5s %9s %8s %5.0f%% %7.0f %7.0f %7.0f\n", row->outage ? row->outage : "up",
 		rounded(row->rate_bps, "b/s").text, rounded(figure(port, "queue_bytes"), "B").text,
 		100 * per_second(dashboard, growth(row, "paused_s")), figure(port, "pause_frames"),
 		figure(port, "drops"), figure(port, "ecn_marks"));
@@ -121,14 +132,19 @@ static void print_qp(const struct dashboard *dashboard, const struct row *row, F
 }
 
 static const struct table port_table = {
-	"ports", "bytes", { "drops", "paused_s", "ecn_marks" }, print_port_heading, print_port,
+	.section = "ports",
+	.bytes_key = "bytes",
+	.trouble_keys = { "drops", "paused_s", "ecn_marks" },
+	.outage_of = port_outage,
+	.print_heading = print_port_heading,
+	.print_row = print_port,
 };
 static const struct table qp_table = {
-	"queue_pairs",
-	"tx_bytes",
-	{ "retransmitted_packets", "local_ack_timeout_err", "req_cqe_error" },
-	print_qp_heading,
-	print_qp,
+	.section = "queue_pairs",
+	.bytes_key = "tx_bytes",
+	.trouble_keys = { "retransmitted_packets", "local_ack_timeout_err", "req_cqe_error" },
+	.print_heading = print_qp_heading,
+	.print_row = print_qp,
 };
 
 static int by_index(const void *a, const void *b)
@@ -168,6 +184,8 @@ static void print_table(const struct dashboard *dashboard, const struct table *t
 		row->before = json_array_get(json_object_get(dashboard->before, table->section), i);
 		row->index = i;
 		row->rate_bps = per_second(dashboard, 8 * growth(row, table->bytes_key));
+		row->outage = table->outage_of ? table->outage_of(dashboard, row->now) : NULL;
+		row->troubled = row->outage != NULL;
 		for (const char *const *key = table->trouble_keys; *key; key++)
 			row->troubled |= growth(row, *key) > 0;
 	}

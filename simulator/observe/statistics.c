@@ -147,6 +147,7 @@ static json_t *ports(const struct fabric *fabric)
 		put(port, "from", node_name(fabric, ends[i % 2]));
 		put(port, "to", node_name(fabric, ends[1 - i % 2]));
 		put_count(port, "link", i / 2);
+		put(port, "powered", json_boolean(!fabric->ports[i].node->down));
 		put_count(port, "frames", counters->frames);
 		put_count(port, "bytes", counters->bytes);
 		put_count(port, "drops", counters->drops);

@@ -225,6 +225,14 @@ stop() {
 	kill -CONT "$server"
 }
 
+@test "stats tells a host that is off from a link that is down" {
+	expect 0 rocefab run --hosts 3 --stats stats.json -- sh -ec \
+		'rocefab host h2 down; rocefab link h3 s1 down; rocefab stats'
+	assert_equal "$(awk '$2 == "->" { print $1, $4 }' <<<"$output" | xargs)" \
+		'h1 up s1 up h2 off s1 up h3 down s1 down'
+	assert_stats stats.json '[.ports[] | select(.powered == false) | .from] == ["h2"]'
+}
+
 @test "a watch shows the rate, queue and pauses of the moment, and ends with the fabric" {
 	cat >net.yaml <<-END
 		defaults: {switch: {buffer: 1MB, pfc: true}}
