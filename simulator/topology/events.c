@@ -153,9 +153,13 @@ static bool parse_settings(struct loader *loader, char *const *words, size_t cou
 		snprintf(key, sizeof(key), "%.*s", (int)(equals - words[i]), words[i]);
 		word.text = equals + 1;
 		if (strcmp(key, "from") != 0) {
+			uint32_t keys_before = change->keys[0];
+
 			if (!impairment_set(change->values, change->keys, key, word.text,
 					    loader->error))
 				return false;
+			if (change->keys[0] == keys_before)
+				return refuse(loader, &word, "'%s' is given twice", key);
 		} else if (sender != ANY_INDEX) {
 			return refuse(loader, &word, "a command takes one 'from'");
 		} else if (!read_node_name(loader, &word, &sender)) {

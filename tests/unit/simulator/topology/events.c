@@ -95,6 +95,7 @@ Test(event_entries, a_bad_live_command_changes_nothing_and_says_why)
 		{ "link;h1;s1;down;loss=1%", "'down' is not KEY=VALUE" },
 		{ "link;h1;s1;loss=1%;delay=5", "bad delay '5'" },
 		{ "link;h1;s1;los=1%", "did you mean 'loss'?" },
+		{ "link;h1;s1;loss=1%;delay=0;loss=2%", "'loss' is given twice" },
 		{ "link;h1;s1;burst={start", "bad YAML" },
 		{ "link;h1;s1;from=h2;loss=1%", "not an end" },
 		{ "link;h1;s1;from=h1", "sets nothing" },
