@@ -3,13 +3,18 @@
 
 load helpers
 
-@test "the ACK and RNR timers stretch, on both paths" {
-	local network ack_us rnr_us
+@test "the ACK and RNR timers stretch on both paths, and the statistics keep the fabric's time" {
+	local network ack_us rnr_us start_us
 	for network in --delay={0,1us}; do
-		expect 0 rocefab run --slowdown 40 "$network" -- stopwatch
+		start_us=${EPOCHREALTIME/[.,]/}
+		expect 0 rocefab run --slowdown 40 "$network" --stats stats.json -- stopwatch
 		{ read -r ack_us && read -r rnr_us; } <<<"$output"
 		((ack_us >= 40 * 4 * 1048))
 		((rnr_us >= 40 * 3 * 1280))
+		assert_stats stats.json '.totals.frames == 12' '.totals.retransmitted_packets == 6' \
+			'.hosts.h1.local_ack_timeout_err == 4' '.hosts.h1.rnr_nak_retry_err == 4' \
+			'.time.duration_s > 0' \
+			".time.duration_s * 1e6 <= $((${EPOCHREALTIME/[.,]/} - start_us)) / 40"
 	done
 }
 
@@ -20,10 +25,12 @@ load helpers
 		links: [{endpoints: [h1, h2], loss: 100%}]
 	END
 	local start_us=${EPOCHREALTIME/[.,]/}
-	expect 0 rocefab run -t net.yaml --slowdown 100 -- cm_peer dial h2
+	expect 0 rocefab run -t net.yaml --slowdown 100 --stats stats.json -- cm_peer dial h2
 	assert_equal "$output" 'UNREACHABLE -110'
 	# Three tries of 4.096 us x (2^8 + 2 x 2^6).
 	((${EPOCHREALTIME/[.,]/} - start_us >= 100 * 3 * 1572))
+	assert_stats stats.json '.hosts.h1.cm_messages_sent == 3' '.hosts.h1.cm_messages_repeated == 2' \
+		'.drops.loss == 3'
 }
 
 @test "the wait for a late listener is the machine's, and does not stretch" {
