@@ -145,26 +145,45 @@ static bool is_misread(const char *typed, enum option_id id)
 	return !option_specs[id].value_name && typed[2];
 }
 
+/* The shortest name that `word` begins, or else the nearest; or NULL. */
+static const char *option_meant(const struct syntax *syntax, const char *word)
+{
+	struct suggestion suggestion = { .typed = word };
+	const char *completion = NULL;
+	size_t length = strlen(word);
+
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		const char *name = option_specs[id].name;
+
+		if (!takes(syntax, id))
+			continue;
+		suggest(&suggestion, name);
+		if (length > 1 && strncmp(word, name, length) == 0 &&
+		    (!completion || strlen(name) < strlen(completion)))
+			completion = name;
+	}
+	return completion ? completion : suggestion.nearest;
+}
+
 /* `typed` is the whole argument, such as "--los=1%" or "-loss". */
 static bool refuse_unknown(const struct syntax *syntax, const char *typed)
 {
+	bool is_known = false;
+	bool is_taken = false;
 	char word[64];
 
 	snprintf(word, sizeof(word), "%.*s", (int)strcspn(typed, "="), typed);
-
-	struct suggestion suggestion = { .typed = word + strspn(word, "-") };
-	bool is_anothers = false;
-
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		if (takes(syntax, id))
-			suggest(&suggestion, option_specs[id].name);
-		else
-			is_anothers |= is_spelled_out(word, id);
+		is_known |= is_spelled_out(word, id);
+		is_taken |= is_spelled_out(word, id) && takes(syntax, id);
 	}
-	if (is_anothers && (!suggestion.nearest || suggestion.distance))
+
+	const char *meant = option_meant(syntax, word + strspn(word, "-"));
+
+	if (is_known && !is_taken)
 		warnx("%s is not an option of this subcommand", word);
-	else if (suggestion.nearest)
-		warnx("unknown option %s; did you mean --%s?", word, suggestion.nearest);
+	else if (meant)
+		warnx("unknown option %s; did you mean --%s?", word, meant);
 	else
 		warnx("unknown option %s", word);
 	return false;
