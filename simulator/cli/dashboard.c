@@ -1,14 +1,10 @@
 #include "simulator/cli/dashboard.h"
 
-#include <string.h>
-
 #include "simulator/must.h"
-#include "simulator/topology/units.h"
-#include "wire/base/base.h"
+#include "simulator/observe/figures.h"
 
 enum {
-	/* The summary's two, and for each table a blank, a heading and a note of what is left out.
-	 */
+	/* The summary's two, and each table's blank, heading and note of what is left out. */
 	FIXED_LINES = 2 + 2 * 3,
 	NAME_WIDTH = 24,
 };
@@ -33,18 +29,6 @@ struct table {
 	void (*print_row)(const struct dashboard *dashboard, const struct row *row, FILE *stream);
 };
 
-static double figure(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-static const char *text(const json_t *object, const char *key, const char *otherwise)
-{
-	const char *value = json_string_value(json_object_get(object, key));
-
-	return value ? value : otherwise;
-}
-
 static double clock_s(const json_t *statistics)
 {
 	return figure(json_object_get(statistics, "time"), "duration_s");
@@ -62,20 +46,7 @@ static double per_second(const struct dashboard *dashboard, double amount)
 	return interval_s > 0 ? amount / interval_s : 0;
 }
 
-/* To three digits, unlike units.h, which is exact. */
-static struct quantity rounded(double value, const char *unit)
-{
-	static const char *const prefixes[] = { "", "k", "M", "G", "T", "P" };
-	struct quantity quantity;
-	size_t power = 0;
-
-	for (; value >= 999.5 && power < ARRAY_SIZE(prefixes) - 1; power++)
-		value /= 1000;
-	snprintf(quantity.text, sizeof(quantity.text), "%.3g %s%s", value, prefixes[power], unit);
-	return quantity;
-}
-
-static void print_name(FILE *stream, int printed)
+static void pad_name(FILE *stream, int printed)
 {
 	fprintf(stream, "%*s", MAX(NAME_WIDTH - printed, 0), "");
 }
@@ -101,10 +72,9 @@ static void print_port(const struct dashboard *dashboard, const struct row *row,
 {
 	const json_t *port = row->now;
 
-	print_name(stream,
-		   fprintf(stream, "%s -> %s ", text(port, "from", "?"), text(port, "to", "?")));
+	pad_name(stream, fprintf(stream, "%s -> %s ", words(port, "from"), words(port, "to")));
 	fprintf(stream, "%5s %9s %8s %5.0f%% %7.0f %7.0f %7.0f\n", row->outage ? row->outage : "up",
-		rounded(row->rate_bps, "b/s").text, rounded(figure(port, "queue_bytes"), "B").text,
+		round_rate(row->rate_bps).text, round_bytes(figure(port, "queue_bytes")).text,
 		100 * per_second(dashboard, growth(row, "paused_s")), figure(port, "pause_frames"),
 		figure(port, "drops"), figure(port, "ecn_marks"));
 }
@@ -118,17 +88,18 @@ static void print_qp_heading(FILE *stream)
 static void print_qp(const struct dashboard *dashboard, const struct row *row, FILE *stream)
 {
 	const json_t *qp = row->now;
-	const char *peer = text(qp, "peer", NULL);
-	int printed = fprintf(stream, "%s:%.0f ", text(qp, "host", "?"), figure(qp, "qpn"));
+	const char *error = words(qp, "error");
+	const char *peer = words(qp, "peer");
+	int printed = fprintf(stream, "%s:%.0f ", words(qp, "host"), figure(qp, "qpn"));
 
 	(void)dashboard;
 	if (peer)
 		printed += fprintf(stream, "-> %s:%.0f ", peer, figure(qp, "peer_qpn"));
-	print_name(stream, printed);
-	fprintf(stream, "%5s %9s %8s %6.0f %8.0f  %s\n", text(qp, "type", "?"),
-		rounded(row->rate_bps, "b/s").text, rounded(figure(qp, "tx_bytes"), "B").text,
+	pad_name(stream, printed);
+	fprintf(stream, "%5s %9s %8s %6.0f %8.0f  %s\n", words(qp, "type"),
+		round_rate(row->rate_bps).text, round_bytes(figure(qp, "tx_bytes")).text,
 		figure(qp, "retransmitted_packets"), figure(qp, "local_ack_timeout_err"),
-		text(qp, "error", "-"));
+		error ? error : "-");
 }
 
 static const struct table port_table = {
@@ -213,9 +184,9 @@ static void print_summary(const json_t *statistics, FILE *stream)
 		figure(totals, "retransmitted_packets"), figure(totals, "pause_frames"),
 		figure(totals, "ecn_marks"));
 	fprintf(stream, "%.0f drops", figure(totals, "drops"));
-	json_object_foreach(json_object_get(statistics, "drops"), reason,
-			    count) if (json_number_value(count) > 0)
-		fprintf(stream, ", %s %.0f", reason, json_number_value(count));
+	json_object_foreach(json_object_get(statistics, "drops"), reason, count)
+		if (json_number_value(count) > 0)
+			fprintf(stream, ", %s %.0f", reason, json_number_value(count));
 	fputc('\n', stream);
 }
 

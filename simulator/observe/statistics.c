@@ -2,6 +2,7 @@
 
 #include "simulator/fabric/flows.h"
 #include "simulator/must.h"
+#include "simulator/observe/figures.h"
 
 enum {
 	SCHEMA = 1
@@ -19,7 +20,7 @@ static void put_count(json_t *object, const char *key, uint64_t count)
 
 static void put_seconds(json_t *object, const char *key, uint64_t time_ps)
 {
-	put(object, key, json_real((double)time_ps / (double)PS_PER_S));
+	put(object, key, json_real(to_seconds(time_ps)));
 }
 
 static void append(json_t *array, json_t *value)

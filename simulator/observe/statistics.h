@@ -45,8 +45,9 @@ struct statistics {
 	uint64_t strict_errors;
 	uint64_t strict_warnings;
 
-	uint32_t unlisted_flows; /* the last so many, which nobody will read: each takes a kilobyte
-				  */
+	/* The last so many, which nobody will read: each would take a kilobyte. */
+	uint32_t unlisted_flows;
+
 	uint64_t duration_ps;
 	bool paced; /* by the wall clock, which gives the next two */
 	uint64_t max_lag_ps;

@@ -220,8 +220,8 @@ stop() {
 	expect 0 rocefab stats
 	assert_contains "$output" '3 frames, 0 resent'
 	assert_contains "$output" '3 drops, loss 3'
-	grep -E '^h2 -> h1 +up +[0-9.]+ .?b/s +0 B +0% +0 +3 +0$' <<<"$output"
-	grep -E '^h2:17 -> h1:17 +rc +[0-9.]+ .?b/s +3\.[0-9]+ kB +0 +0  -$' <<<"$output"
+	grep -E '^h2 -> h1 +up +[0-9.]+ .?b/s +0 +0% +0 +3 +0$' <<<"$output"
+	grep -E '^h2:17 -> h1:17 +rc +[0-9.]+ .?b/s +3\.[0-9]+ KB +0 +0  -$' <<<"$output"
 	kill -CONT "$server"
 }
 
@@ -246,7 +246,7 @@ stop() {
 	join_run
 	start rocefab stats --watch --json >lines
 	start rocefab stats --watch >screens
-	eventually grep -Eq '^s1 -> h1 +up +(9[0-9.]+|10[0-9]) Mb/s +[0-9.]+ kB ' screens
+	eventually grep -Eq '^s1 -> h1 +up +(9[0-9.]+|10[0-9]) Mb/s +[0-9.]+ KB ' screens
 	eventually grep -Eq '^h2 -> s1 +up .* [3-6][0-9]% ' screens
 	grep -Eq '^s1 -> h2 +up .* 0% +[1-9][0-9]* +0 +0$' screens
 	kill "$run"

@@ -2,10 +2,8 @@
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "simulator/observe/figures.h"
 #include "simulator/observe/report/history.h"
-#include "simulator/topology/units.h"
 
 /* Of every full-width drawing, in its own units. Those over time share their margins. */
 enum {
@@ -53,10 +51,6 @@ __attribute__((format(printf, 2, 3))) void say(const struct page *page, const ch
 __attribute__((format(printf, 3, 4))) void element(const struct page *page, const char *tag,
 						   const char *format, ...);
 
-/* Figures for people, most to three digits. */
-typedef struct quantity rounding(double value);
-rounding round_count, round_share, round_seconds, round_bytes, round_rate;
-
 /* "1 frame", "1,200 frames". */
 struct phrase {
 	char text[160];
@@ -70,22 +64,6 @@ double axis_step(double range, int parts);
 
 /* Grid lines from `top` to `bottom`, with their times below. */
 void draw_time_axis(const struct page *page, double seconds, int top, int bottom);
-
-static inline double to_seconds(uint64_t time_ps)
-{
-	return (double)time_ps / (double)PS_PER_S;
-}
-
-static inline double figure(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-/* NULL if it is missing or null. */
-static inline const char *words(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
 
 static inline const json_t *section(const struct page *page, const char *key)
 {

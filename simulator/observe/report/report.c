@@ -31,16 +31,14 @@ static void note_errors(struct history *history, const json_t *statistics)
 	const json_t *item;
 	size_t i;
 
-	json_array_foreach(json_object_get(statistics, "queue_pairs"), i, item)
-	{
+	json_array_foreach(json_object_get(statistics, "queue_pairs"), i, item) {
 		if (words(item, "error"))
 			history_note(history, INCIDENT_ERROR, to_ps(figure(item, "error_at_s")),
 				     "Queue pair %#x of %s failed (%s)",
 				     (unsigned int)figure(item, "qpn"), words(item, "host"),
 				     words(item, "error"));
 	}
-	json_array_foreach(json_object_get(statistics, "flows"), i, item)
-	{
+	json_array_foreach(json_object_get(statistics, "flows"), i, item) {
 		if (words(item, "error"))
 			history_note(history, INCIDENT_ERROR,
 				     to_ps(figure(item, "start_s") + figure(item, "duration_s")),

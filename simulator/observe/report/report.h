@@ -8,7 +8,8 @@
  *     charts.c       throughput, queues and completion times
  *     timeline.c     pauses, drops and incidents
  *     tables.c       ports, flows and queue pairs
- *     page.c         the style, text that stays text, and rounded figures
+ *     page.c         what those share: text that stays text, rankings and axes
+ *     style.c        the style sheet
  */
 #pragma once
 
