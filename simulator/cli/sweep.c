@@ -10,10 +10,10 @@
 
 #include "simulator/cli/expect.h"
 #include "simulator/cli/network.h"
-#include "simulator/cli/quote.h"
 #include "simulator/cli/subcommand.h"
 #include "simulator/cli/trial.h"
 #include "simulator/must.h"
+#include "simulator/observe/quote.h"
 #include "simulator/topology/units.h"
 #include "wire/base/base.h"
 

@@ -16,12 +16,12 @@
 
 #include "simulator/cli/expect.h"
 #include "simulator/cli/network.h"
-#include "simulator/cli/quote.h"
 #include "simulator/cli/remote.h"
 #include "simulator/cli/roster.h"
 #include "simulator/cli/site.h"
 #include "simulator/cli/subcommand.h"
 #include "simulator/cli/supervisor.h"
+#include "simulator/observe/quote.h"
 
 #define LOG_FILE     "log"     /* its standard error */
 #define OUTCOME_FILE "outcome" /* its exit status and final statistics, as JSON */

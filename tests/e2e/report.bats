@@ -75,6 +75,12 @@ The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time.
 	assert_contains "$(<page.html)" '# &#60;script&#62;&#38;'
 }
 
+@test "a run's page shows its command as a shell would need it" {
+	expect 0 rocefab run --report page.html -- true "it's <b>" '' plain
+	assert_contains "$(<page.html)" \
+		"'command'>true &#39;it&#39;\\&#39;&#39;s &#60;b&#62;&#39; &#39;&#39; plain </pre>"
+}
+
 @test "a perfect fabric is watched too, and a run with no frames has a page" {
 	expect_transfer 'mix --rounds 1' --report page.html
 	assert_path switched

@@ -6,21 +6,24 @@
 
 #include "simulator/must.h"
 
-static void say_list(const struct page *page, const char *format, va_list arguments)
-	__attribute__((format(printf, 2, 0)));
-
-static void say_list(const struct page *page, const char *format, va_list arguments)
+static ssize_t write_escaped(void *file, const char *bytes, size_t size)
 {
-	char *text;
-
-	must(vasprintf(&text, format, arguments) >= 0);
-	for (const char *c = text; *c; c++) {
-		if (strchr("<>&\"'", *c))
-			fprintf(page->file, "&#%d;", *c);
+	for (size_t i = 0; i < size; i++) {
+		if (strchr("<>&\"'", bytes[i]))
+			fprintf(file, "&#%d;", bytes[i]);
 		else
-			fputc(*c, page->file);
+			fputc(bytes[i], file);
 	}
-	free(text);
+	return (ssize_t)size;
+}
+
+FILE *open_text_stream(FILE *file)
+{
+	FILE *text = fopencookie(file, "w", (cookie_io_functions_t){ .write = write_escaped });
+
+	must(text != NULL);
+	setvbuf(text, NULL, _IONBF, 0); /* so that text and markup stay in order */
+	return text;
 }
 
 void say(const struct page *page, const char *format, ...)
@@ -28,7 +31,7 @@ void say(const struct page *page, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	say_list(page, format, arguments);
+	vfprintf(page->text, format, arguments);
 	va_end(arguments);
 }
 
@@ -38,7 +41,7 @@ void element(const struct page *page, const char *tag, const char *format, ...)
 
 	fprintf(page->file, "<%s>", tag);
 	va_start(arguments, format);
-	say_list(page, format, arguments);
+	vfprintf(page->text, format, arguments);
 	va_end(arguments);
 	fprintf(page->file, "</%.*s>\n", (int)strcspn(tag, " "), tag);
 }

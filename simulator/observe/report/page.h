@@ -1,5 +1,4 @@
-/* What the page's sections share. Markup goes out by fprintf, and any text by `say` or `element`.
- */
+/* What the page's sections share. */
 #pragma once
 
 #include "simulator/observe/figures.h"
@@ -24,7 +23,8 @@ struct ranking {
 };
 
 struct page {
-	FILE *file;
+	FILE *file; /* for markup */
+	FILE *text; /* the same file, for all else; `say` and `element` write to it */
 	const struct fabric *fabric;
 	const struct history *history;
 	const json_t *statistics;
@@ -44,6 +44,9 @@ typedef double measure(const struct page *page, size_t index);
 struct ranking rank(const struct page *page, size_t count, measure *value_of);
 
 extern const char page_style[];
+
+/* Whatever is written to it reaches `file` escaped for HTML. */
+FILE *open_text_stream(FILE *file);
 
 __attribute__((format(printf, 2, 3))) void say(const struct page *page, const char *format, ...);
 

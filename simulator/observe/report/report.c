@@ -1,9 +1,9 @@
 #include "simulator/observe/report/report.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "simulator/must.h"
+#include "simulator/observe/quote.h"
 #include "simulator/observe/report/page.h"
 
 struct report {
@@ -92,19 +92,6 @@ static void rank_all(struct page *page)
 	page->by_duration = rank(page, page->fabric->topology->flow_count, duration_of);
 }
 
-/* As a shell would need it. */
-static void say_word(const struct page *page, const char *word)
-{
-	if (*word && !strpbrk(word, " \t\n\"'\\$`&|;<>()*?[]{}#~!")) {
-		say(page, "%s ", word);
-		return;
-	}
-	say(page, "'");
-	for (; *word; word++)
-		say(page, *word == '\'' ? "'\\'%c" : "%c", *word);
-	say(page, "' ");
-}
-
 static void write_header(const struct page *page, const struct report_options *options)
 {
 	const struct topology *topology = page->fabric->topology;
@@ -126,8 +113,10 @@ static void write_header(const struct page *page, const struct report_options *o
 			options->shell_commands[0], options->shell_commands[1]);
 	if (options->command) {
 		fputs("<pre id='command'>", page->file);
-		for (char *const *word = options->command; *word; word++)
-			say_word(page, *word);
+		for (char *const *word = options->command; *word; word++) {
+			print_quoted(*word, page->text);
+			fputc(' ', page->text);
+		}
 		fputs("</pre>\n", page->file);
 	}
 }
@@ -157,15 +146,9 @@ static void write_summary(const struct page *page)
 
 static void write_setup(const struct page *page)
 {
-	char *text = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&text, &size);
-
-	must(stream != NULL);
-	topology_describe(page->fabric->topology, stream);
-	must(fclose(stream) == 0);
-	element(page, "pre", "%s", text);
-	free(text);
+	fputs("<pre>", page->file);
+	topology_describe(page->fabric->topology, page->text);
+	fputs("</pre>\n", page->file);
 }
 
 static void write_sections(const struct page *page)
@@ -202,6 +185,7 @@ static void write_page(struct report *report, const json_t *statistics, FILE *fi
 {
 	struct page page = {
 		.file = file,
+		.text = open_text_stream(file),
 		.fabric = report->history.fabric,
 		.history = &report->history,
 		.statistics = statistics,
@@ -212,6 +196,7 @@ static void write_page(struct report *report, const json_t *statistics, FILE *fi
 	rank_all(&page);
 	write_header(&page, &report->options);
 	write_sections(&page);
+	fclose(page.text);
 	free(page.by_load.items);
 	free(page.by_queue.items);
 	free(page.by_drops.items);

@@ -1,4 +1,4 @@
-#include "simulator/cli/quote.h"
+#include "simulator/observe/quote.h"
 
 #include <string.h>
 
