@@ -4,72 +4,23 @@
  * on the way gives its own reason, in the words that a run would.
  */
 #include <dlfcn.h>
-#include <err.h>
 #include <errno.h>
-#include <infiniband/verbs.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "simulator/cli/doctor.h"
 #include "simulator/cli/executable.h"
 #include "simulator/cli/network.h"
 #include "simulator/cli/subcommand.h"
 #include "simulator/cli/supervisor.h"
 
-#define LIBIBVERBS    "libibverbs.so.1"
-#define PROBE_NAME    "doctor-probe"
 #define PROBE_LIMIT_S 10.0
 
 enum {
 	MAX_PRIVATE_ABI = 255
 };
-
-/* The program on the fabric. rocefab is not linked with libibverbs, which may be missing. */
-
-static void *find(void *library, const char *name)
-{
-	void *function = dlsym(library, name);
-
-	if (!function)
-		errx(EXIT_FAILURE, "this libibverbs has no %s", name);
-	return function;
-}
-
-#define FIND(library, function) ((__typeof__(function) *)find(library, #function))
-
-static int probe_main(const struct arguments *arguments)
-{
-	void *library = dlopen(LIBIBVERBS, RTLD_NOW);
-
-	(void)arguments;
-	if (!library)
-		errx(EXIT_FAILURE, "%s", dlerror());
-
-	struct ibv_device **devices = FIND(library, ibv_get_device_list)(NULL);
-
-	if (!devices || !devices[0] || strcmp(devices[0]->name, "rocefab0") != 0)
-		errx(EXIT_FAILURE, "libibverbs does not list rocefab0");
-
-	struct ibv_context *context = FIND(library, ibv_open_device)(devices[0]);
-
-	if (!context)
-		err(EXIT_FAILURE, "ibv_open_device");
-	FIND(library, ibv_close_device)(context);
-	FIND(library, ibv_free_device_list)(devices);
-	return EXIT_SUCCESS;
-}
-
-const struct subcommand subcommand_doctor_probe = {
-	.name = PROBE_NAME,
-	.details = "Opens the device, for 'rocefab doctor'.",
-	.example = "rocefab run -- rocefab " PROBE_NAME,
-	.syntax = { .operands = "" },
-	.usage_status = EXIT_OWN_FAILURE,
-	.main = probe_main,
-};
-
-/* The checks. */
 
 static bool check_own_library(const char *name, struct diagnosis *diagnosis)
 {
@@ -120,7 +71,7 @@ static bool check_libibverbs(struct diagnosis *diagnosis)
 static int run_probe(struct supervisor *supervisor, const struct topology *topology)
 {
 	char name[] = "rocefab";
-	char subcommand[] = PROBE_NAME;
+	char subcommand[] = DOCTOR_PROBE;
 	char *const command[] = { name, subcommand, NULL };
 	struct program probe = { .command = command, .no_input = true };
 
@@ -165,7 +116,7 @@ static int doctor_main(const struct arguments *arguments)
 	struct diagnosis diagnosis;
 	bool healthy = true;
 
-	check_own_library("librocefab-shim.so", &diagnosis);
+	check_own_library(SHIM_FILE, &diagnosis);
 	healthy &= report("shim", &diagnosis);
 	check_own_library("librocefab-provider.so", &diagnosis);
 	healthy &= report("provider", &diagnosis);

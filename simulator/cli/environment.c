@@ -17,7 +17,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SHIM		   "librocefab-shim.so"
 #define PRELOAD_SEPARATORS " :"
 
 /* Room for a folder's path and one of our own names in it. */
@@ -48,13 +47,13 @@ static bool find_shim(const char *folder, char shim[static PATH_SIZE])
 
 	if (!environment_find_program(program))
 		return false;
-	snprintf(shim, PATH_SIZE, "%s/" SHIM, dirname(program));
+	snprintf(shim, PATH_SIZE, "%s/" SHIM_FILE, dirname(program));
 	if (access(shim, R_OK) != 0) {
 		warn("%s", shim);
 		return false;
 	}
 	if (strpbrk(shim, PRELOAD_SEPARATORS))
-		snprintf(shim, PATH_SIZE, "%s/lib/" SHIM, folder);
+		snprintf(shim, PATH_SIZE, "%s/lib/" SHIM_FILE, folder);
 	if (strpbrk(shim, PRELOAD_SEPARATORS)) {
 		warnx("LD_PRELOAD cannot hold a space, and both rocefab's path and TMPDIR have "
 		      "one; set TMPDIR to another folder");

@@ -9,6 +9,8 @@
 #define HOST_VARIABLE	 "ROCEFAB_HOST"
 #define ADDRESS_VARIABLE "ROCEFAB_ADDR"
 
+#define SHIM_FILE "librocefab-shim.so"
+
 struct placement {
 	const char *folder; /* the run's */
 	const char *host;
