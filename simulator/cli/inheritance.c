@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static int is_number(const struct dirent *entry)
+static int is_descriptor(const struct dirent *entry)
 {
 	return entry->d_name[0] != '.';
 }
@@ -19,7 +19,7 @@ static int is_number(const struct dirent *entry)
 static int *list_descriptors(size_t *count)
 {
 	struct dirent **names;
-	int name_count = scandir("/proc/self/fd", &names, is_number, NULL);
+	int name_count = scandir("/proc/self/fd", &names, is_descriptor, NULL);
 
 	if (name_count <= 0)
 		return NULL;
@@ -92,4 +92,19 @@ bool inheritance_restore(const struct inheritance *inheritance)
 void inheritance_free(struct inheritance *inheritance)
 {
 	free(inheritance->descriptors);
+}
+
+sigset_t inheritance_heeded_signals(const int *signals, size_t count)
+{
+	sigset_t heeded;
+
+	sigemptyset(&heeded);
+	for (size_t i = 0; i < count; i++) {
+		struct sigaction action;
+
+		sigaction(signals[i], NULL, &action);
+		if (action.sa_handler != SIG_IGN)
+			sigaddset(&heeded, signals[i]);
+	}
+	return heeded;
 }

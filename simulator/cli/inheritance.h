@@ -23,3 +23,6 @@ bool inheritance_save(struct inheritance *inheritance);
 bool inheritance_restore(const struct inheritance *inheritance);
 
 void inheritance_free(struct inheritance *inheritance);
+
+/* Those of `signals` that rocefab was not told to ignore, as by nohup. */
+sigset_t inheritance_heeded_signals(const int *signals, size_t count);

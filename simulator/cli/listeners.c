@@ -20,6 +20,7 @@
 
 #include "simulator/cli/environment.h"
 #include "simulator/cli/processes.h"
+#include "simulator/must.h"
 
 /* The columns of /proc/net/tcp. */
 enum {
@@ -38,10 +39,9 @@ static void add_socket(struct sockets *sockets, ino_t inode)
 {
 	ino_t *inodes = reallocarray(sockets->inodes, sockets->count + 1, sizeof(*inodes));
 
-	if (inodes) {
-		inodes[sockets->count++] = inode;
-		sockets->inodes = inodes;
-	}
+	must(inodes != NULL);
+	inodes[sockets->count++] = inode;
+	sockets->inodes = inodes;
 }
 
 static bool split_columns(char *line, char *columns[static COLUMN_COUNT])

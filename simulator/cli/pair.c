@@ -22,11 +22,6 @@ struct pair {
 	int interruption; /* the first signal that asked for the end, or 0 */
 };
 
-static bool asks_for_the_end(int signal)
-{
-	return signal && signal != SIGUSR1 && signal != SIGUSR2;
-}
-
 static void turn(struct pair *pair)
 {
 	int signal = supervisor_turn(&pair->supervisor).number;
@@ -35,7 +30,7 @@ static void turn(struct pair *pair)
 		program_signal(&pair->server, signal);
 		program_signal(&pair->client, signal);
 	}
-	if (asks_for_the_end(signal) && !pair->interruption)
+	if (signal_asks_for_the_end(signal) && !pair->interruption)
 		pair->interruption = signal;
 }
 

@@ -69,12 +69,14 @@ static bool read_capture(struct capture_options *options, const struct arguments
 
 bool recording_from_options(struct output_options *options, const struct arguments *arguments)
 {
+	bool is_pair = !arguments->command && *arguments->operands;
+
 	*options = (struct output_options){
 		.report = {
 			.path = arguments->options[OPTION_REPORT],
 			.topology_path = arguments->options[OPTION_TOPOLOGY],
 			.command = arguments->command,
-			.shell_commands = !arguments->command && *arguments->operands ? arguments->operands : NULL,
+			.shell_commands = is_pair ? arguments->operands : NULL,
 		},
 		.stats_path = arguments->options[OPTION_STATS],
 	};

@@ -1,4 +1,4 @@
-/* The options that say what is recorded, which `run`, `pair` and `sim` share. */
+/* The options that say what is recorded, which `run`, `pair`, `up` and `sim` share. */
 #pragma once
 
 #include "simulator/cli/options.h"

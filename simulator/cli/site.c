@@ -103,8 +103,7 @@ static bool is_private(const struct stat *file)
 	       !(file->st_mode & (S_IRWXG | S_IRWXO));
 }
 
-/* Gives the locked folder's descriptor, or -1 and errno. ENOENT: its last fabric just removed it.
- */
+/* Gives the locked folder's descriptor, or -1 and errno: ENOENT if it has just been removed. */
 static int lock(const char *folder)
 {
 	struct stat file;

@@ -11,10 +11,12 @@
 #include <limits.h>
 #include <stdbool.h>
 
-/* Each makes a private, empty folder in TMPDIR, and gives its absolute path. */
+/*
+ * Each makes a private, empty folder in TMPDIR, and gives its absolute path. One that is claimed,
+ * for `up`, stays locked until this process ends.
+ */
 bool site_make(char folder[static PATH_MAX]);
-bool site_claim(char folder[static PATH_MAX],
-		const char *name); /* locked until this process ends */
+bool site_claim(char folder[static PATH_MAX], const char *name);
 
 void site_remove(const char *folder);
 

@@ -2,12 +2,12 @@
  * rocefab ssh: what launchers such as mpirun call in place of ssh. They quote a command for a
  * remote shell, and expect each host to have temporary files of its own.
  */
+#include <argz.h>
 #include <err.h>
 #include <errno.h>
 #include <limits.h>
 #include <paths.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "simulator/cli/program.h"
@@ -28,16 +28,11 @@ static bool enter_own_tmpdir(const struct roster_entry *entry)
 
 static char *join_words(char *const *words)
 {
-	size_t size = 1;
+	char *line;
+	size_t size;
 
-	for (char *const *word = words; *word; word++)
-		size += strlen(*word) + 1;
-
-	char *line = must_calloc(size, 1);
-	char *end = line;
-
-	for (char *const *word = words; *word; word++)
-		end = stpcpy(stpcpy(end, word == words ? "" : " "), *word);
+	must(argz_create(words, &line, &size) == 0);
+	argz_stringify(line, size, ' ');
 	return line;
 }
 

@@ -73,18 +73,7 @@ static void on_loop_failure(const char *message)
 
 static bool start_loop(struct supervisor *supervisor)
 {
-	sigset_t signals;
-
-	/* A signal that rocefab was told to ignore, as by nohup, is no business of the run's. */
-	sigemptyset(&signals);
-	for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++) {
-		struct sigaction action;
-
-		sigaction(passed_signals[i], NULL, &action);
-		if (action.sa_handler != SIG_IGN)
-			sigaddset(&signals, passed_signals[i]);
-	}
-
+	sigset_t signals = inheritance_heeded_signals(passed_signals, ARRAY_SIZE(passed_signals));
 	int descriptor = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 
 	/* Blocked, these two turn into errors from write(2). */

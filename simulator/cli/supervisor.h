@@ -17,6 +17,11 @@ struct caught_signal {
 	bool from_kernel; /* such as by a key at the terminal, and not by kill(2) */
 };
 
+static inline bool signal_asks_for_the_end(int number)
+{
+	return number && number != SIGUSR1 && number != SIGUSR2;
+}
+
 struct supervisor {
 	const struct arguments *arguments;
 	struct ev_loop *loop;
@@ -40,7 +45,7 @@ bool supervisor_start_lasting(struct supervisor *supervisor, const struct topolo
 
 /*
  * Ends every process that is left, completes the output files and removes the folder. Returns
- * `status`, unless that is success and the output is not whole or an --expect is unmet.
+ * `status`, unless that is success and the output is not whole, or --expect or --strict objects.
  */
 int supervisor_finish(struct supervisor *supervisor, int status);
 

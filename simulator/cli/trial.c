@@ -29,15 +29,8 @@ bool trials_start(struct trials *trials, uint64_t limit_ps)
 		return false;
 	}
 	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&trials->awaited);
+	trials->awaited = inheritance_heeded_signals(endings, ARRAY_SIZE(endings));
 	sigaddset(&trials->awaited, SIGCHLD);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-		struct sigaction action;
-
-		sigaction(endings[i], NULL, &action);
-		if (action.sa_handler != SIG_IGN)
-			sigaddset(&trials->awaited, endings[i]);
-	}
 	sigprocmask(SIG_BLOCK, &trials->awaited, &trials->inherited_mask);
 	return true;
 }

@@ -80,12 +80,9 @@ static bool detach(const struct supervisor *supervisor, int ready)
 
 static void attend(struct supervisor *supervisor)
 {
-	while (!run_is_dismissed(supervisor->run)) {
-		int signal = supervisor_turn(supervisor).number;
-
-		if (signal && signal != SIGUSR1 && signal != SIGUSR2)
+	while (!run_is_dismissed(supervisor->run))
+		if (signal_asks_for_the_end(supervisor_turn(supervisor).number))
 			return;
-	}
 }
 
 /* Writes a byte to `ready` once programs can use the fabric. */

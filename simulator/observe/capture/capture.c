@@ -29,8 +29,7 @@ enum {
 /* A frame and its copies, from its NIC on. It lasts while it has copies or records. */
 struct journey {
 	struct list node;
-	uint32_t
-		copies; /* in the fabric; one for each member that a multicast frame is still for */
+	uint32_t copies; /* in the fabric; of a multicast frame, one for each member ahead */
 	uint32_t records;
 	bool written_early;
 	char *story; /* or NULL, while nothing has happened to it */

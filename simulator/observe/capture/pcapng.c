@@ -26,8 +26,7 @@ enum {
 	WORD_BYTES = 4,
 };
 
-/* Part of a block, padded to whole words. One with a code is an option, and is left out if empty.
- */
+/* Part of a block, padded to whole words. One with a code is an option, left out if empty. */
 struct part {
 	const void *bytes;
 	size_t size;
