@@ -113,8 +113,6 @@ end
 ---@field destination string
 ---@field source_port integer
 ---@field congested boolean ECN is CE
----@field fecn boolean
----@field becn boolean
 ---@field code integer
 ---@field opcode Opcode
 ---@field qpn integer
@@ -214,7 +212,6 @@ function packets.read(tvb, pinfo)
   local source, size = ip + (ipv6 and 8 or 12), ipv6 and 16 or 4
   local pad = bit.band(bit.rshift(uint(head, bth + 1, 1), 4), 3)
   local payload_bytes = stop - bth - opcode.header_bytes - pad - packets.ICRC_BYTES
-  local marks = uint(head, bth + 4, 1)
   local packet = {
     ip = ip,
     bth = bth,
@@ -226,8 +223,6 @@ function packets.read(tvb, pinfo)
     destination = head:sub(source + size + 1, source + 2 * size),
     source_port = uint(head, udp, 2),
     congested = bit.band(bit.rshift(uint(head, ip + 1, 1), ipv6 and 4 or 0), 3) == ECN_CE,
-    fecn = bit.band(marks, 0x80) ~= 0,
-    becn = bit.band(marks, 0x40) ~= 0,
     code = code,
     opcode = opcode,
     qpn = qpn,
