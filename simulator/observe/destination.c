@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-bool destination_is_standard_output(const char *path)
+static bool is_dash(const char *path)
 {
 	return strcmp(path, "-") == 0;
 }
@@ -43,15 +43,28 @@ int destination_open(const char *path)
 {
 	struct stat file;
 
-	if (destination_is_standard_output(path))
+	if (is_dash(path))
 		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode))
 		return open_fifo(path);
 	return open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 }
 
-bool destination_empty(const char *path, int fd)
+/* A device, such as a terminal or /dev/null, can be shared. */
+static bool is_standard_output(int fd)
 {
+	struct stat file;
+	struct stat output;
+
+	return fstat(fd, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 &&
+	       !S_ISCHR(file.st_mode) && output.st_dev == file.st_dev &&
+	       output.st_ino == file.st_ino;
+}
+
+bool destination_take(const char *path, int fd)
+{
+	if (is_dash(path) || is_standard_output(fd))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
 	/* EINVAL: it is no regular file. */
-	return destination_is_standard_output(path) || ftruncate(fd, 0) == 0 || errno == EINVAL;
+	return is_dash(path) || ftruncate(fd, 0) == 0 || errno == EINVAL;
 }

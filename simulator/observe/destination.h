@@ -3,10 +3,11 @@
 
 #include <stdbool.h>
 
-bool destination_is_standard_output(const char *path);
-
 /* Gives a descriptor, or -1 and errno. It waits for a FIFO's reader, and empties no file. */
 int destination_open(const char *path);
 
-/* For when nothing else can refuse the command. Sets errno if it fails. */
-bool destination_empty(const char *path, int fd);
+/*
+ * For when nothing else can refuse the command. It empties a file, and if that is standard output,
+ * under any name, sends all other output to standard error. Sets errno if it fails.
+ */
+bool destination_take(const char *path, int fd);

@@ -1,7 +1,6 @@
 #include "simulator/observe/outputs.h"
 
 #include <err.h>
-#include <unistd.h>
 
 #include "simulator/observe/destination.h"
 #include "simulator/topology/units.h"
@@ -43,11 +42,7 @@ static bool open_file(struct output_file *file)
 
 static bool take_file(const struct output_file *file)
 {
-	if (!file->path)
-		return true;
-	if (destination_is_standard_output(file->path))
-		dup2(STDERR_FILENO, STDOUT_FILENO);
-	return destination_empty(file->path, fileno(file->stream)) || complain(file);
+	return !file->path || destination_take(file->path, fileno(file->stream)) || complain(file);
 }
 
 static bool close_file(const struct output_file *file, bool written)

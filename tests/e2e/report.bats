@@ -111,6 +111,8 @@ The busiest link, from s2 to h2, carried 10.1 MB and was in use 99% of the time.
 @test "a page or the statistics can have standard output to themselves" {
 	expect 0 rocefab run --stats - -- echo hello
 	assert_equal "$(jq .schema <<<"$output") $errors" '1 hello'
+	expect 0 rocefab run --stats /dev/stdout -- echo hello
+	assert_equal "$(jq .schema <<<"$output") $errors" '1 hello'
 	expect 0 rocefab run --report - -- echo hello
 	assert_equal "${output%%>*} $errors" '<!DOCTYPE html hello'
 }

@@ -90,20 +90,12 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 		ev_io_stop(loop, watcher);
 }
 
-static bool is_standard_output(const struct stat *file)
-{
-	struct stat output;
-
-	return !S_ISCHR(file->st_mode) && fstat(STDOUT_FILENO, &output) == 0 &&
-	       output.st_dev == file->st_dev && output.st_ino == file->st_ino;
-}
-
 bool sink_open(struct sink *sink, const char *path, struct ev_loop *loop)
 {
 	struct stat file;
 
 	*sink = (struct sink){ .path = path, .fd = destination_open(path), .loop = loop };
-	if (sink->fd < 0 || !destination_empty(path, sink->fd) || fstat(sink->fd, &file) != 0) {
+	if (sink->fd < 0 || !destination_take(path, sink->fd) || fstat(sink->fd, &file) != 0) {
 		warn("cannot write the capture %s", path);
 		return false;
 	}
@@ -112,8 +104,6 @@ bool sink_open(struct sink *sink, const char *path, struct ev_loop *loop)
 		close(sink->fd);
 		return false;
 	}
-	if (is_standard_output(&file))
-		dup2(STDERR_FILENO, STDOUT_FILENO);
 	sink->is_live = S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode);
 	sink->original_flags = fcntl(sink->fd, F_GETFL);
 	if (sink->is_live)
