@@ -53,11 +53,6 @@ bool inheritance_save(struct inheritance *inheritance)
 	rlim_t most = inheritance->descriptor_limit.rlim_max;
 
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
-
-	/* If standard error were left closed, our messages would land in the next file opened. */
-	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-		if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
-			return false;
 	return true;
 }
 

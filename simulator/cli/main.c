@@ -1,7 +1,9 @@
 /* Finds the subcommand, and answers --help and --version. */
 #include <err.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "simulator/cli/subcommand.h"
 #include "simulator/topology/suggest.h"
@@ -116,8 +118,21 @@ static int dispatch(int argc, char **argv)
 	return subcommand->main(&arguments);
 }
 
+/*
+ * The next file to be opened would take a closed stream's number, and get what is meant for it.
+ * Printing to a closed standard output still fails, and programs still find each one closed.
+ */
+static void plug_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    open("/dev/null", (fd == STDERR_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC) < 0)
+			err(EXIT_OWN_FAILURE, "/dev/null");
+}
+
 int main(int argc, char **argv)
 {
+	plug_closed_streams();
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_OWN_FAILURE;

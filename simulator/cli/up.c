@@ -137,12 +137,8 @@ static int up_main(const struct arguments *arguments)
 	if (pid < 0) {
 		warn("cannot start the fabric");
 	} else if (pid == 0) {
-		/* If a standard stream was closed, the pipe has its number. */
-		int ready = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-
 		close(ends[0]);
-		close(ends[1]);
-		status = serve(topology, arguments, ready);
+		status = serve(topology, arguments, ends[1]);
 	} else {
 		close(ends[1]);
 		status = await_daemon(pid, ends[0]);

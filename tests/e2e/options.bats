@@ -69,6 +69,16 @@ refused() {
 	cmp topologies/lossy.yaml "$ROOT/topologies/lossy.yaml"
 }
 
+@test "what is meant for a closed stream lands in no file" {
+	echo '{generate: {star: {hosts: 2}}, flows: [{from: h1, to: h2, size: 1KB}],
+		faults: [{match: {cm: req}, do: drop}]}' | tr -d '\t\n' >net.yaml
+	expect 0 sh -c 'rocefab sim -t net.yaml --stats stats.json 2>&-'
+	assert_stats stats.json '.faults[0].matches == 0'
+	expect 125 sh -c 'rocefab sweep --seeds 1 true >&-'
+	assert_equal "$errors" 'rocefab: standard output: Bad file descriptor'
+	expect 0 sh -c 'rocefab run -- sh -c "! [ -e /dev/fd/0 ] && ! [ -e /dev/fd/2 ]" <&- 2>&-'
+}
+
 @test "a bad topology gives FILE:LINE and the cause" {
 	printf '%s\n' 'hosts: [h1, h2]' 'links:' '  - endpoints: [h1, h2]' '    dealy: 5us' >bad.yaml
 	refused "did you mean 'delay'?" -t bad.yaml --stats stats.json
