@@ -252,11 +252,21 @@ static bool read_seeds(struct sweep *sweep)
 					"write two whole numbers, the lower first, as in 1..100");
 }
 
+static bool can_be_reread(const struct arguments *arguments, enum option_id id)
+{
+	const char *path = arguments->options[id];
+	struct stat file;
+
+	return !path || stat(path, &file) != 0 || !S_ISFIFO(file.st_mode) ||
+	       arguments_refuse(arguments, id, "each run reads it anew, so it cannot be a pipe");
+}
+
 static bool read_options(struct sweep *sweep)
 {
 	const struct arguments *arguments = sweep->arguments;
 
-	if (!read_seeds(sweep) ||
+	if (!read_seeds(sweep) || !can_be_reread(arguments, OPTION_TOPOLOGY) ||
+	    !can_be_reread(arguments, OPTION_FLOWS) ||
 	    !arguments_quantity(arguments, OPTION_RUN_TIMEOUT, parse_time, &sweep->limit_ps) ||
 	    !arguments_quantity(arguments, OPTION_RERUNS, parse_count, &sweep->reruns))
 		return false;

@@ -77,3 +77,8 @@ refused() {
 	expect 127 rocefab sweep --seeds 1..1000 -- no-such-program
 	assert_contains "$errors" 'no-such-program'
 }
+
+@test "a topology from a pipe, which only one run could read, is refused" {
+	expect 125 bash -c 'rocefab sweep --seeds 1..2 -t <(echo "generate: {star: {hosts: 2}}") true'
+	assert_contains "$errors" 'it cannot be a pipe'
+}
