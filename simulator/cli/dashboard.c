@@ -23,8 +23,7 @@ struct table {
 	const char *section;
 	const char *bytes_key;
 	const char *trouble_keys[4];
-	const char *(*outage_of)(const struct dashboard *dashboard,
-				 const json_t *item); /* or NULL */
+	const char *(*outage_of)(const struct dashboard *dashboard, const json_t *item);
 	void (*print_heading)(FILE *stream);
 	void (*print_row)(const struct dashboard *dashboard, const struct row *row, FILE *stream);
 };
