@@ -72,7 +72,7 @@ $(BUILD)/tests:
 $(BUILD)/tests/listener: $(call objects,tests/programs/transfer/channel.c)
 $(BUILD)/tests/cm_peer $(BUILD)/tests/listen_late: LDLIBS += -lrdmacm
 $(BUILD)/tests/crowd $(BUILD)/tests/mishap $(BUILD)/tests/stopwatch: $(FIXTURE)
-$(BUILD)/tests/rails: LDLIBS += -lrdmacm
+$(BUILD)/tests/busy_daemon $(BUILD)/tests/rails: LDLIBS += -lrdmacm
 $(BUILD)/tests/misframe: $(WIRE)
 $(BUILD)/tests/misframe: LDLIBS += -lisal
 

@@ -8,6 +8,8 @@
 #include "provider/abi/context.h"
 #include "provider/cm/cm.h"
 
+struct place own_place;
+
 static struct verbs_device *alloc_device(void *sysfs)
 {
 	(void)sysfs;
@@ -41,8 +43,9 @@ static const struct plugin plugin = {
 	.cm_write = cm_write,
 };
 
-const struct plugin *rocefab_plugin_start(void *libibverbs)
+const struct plugin *rocefab_plugin_start(void *libibverbs, struct place place)
 {
+	own_place = place;
 	if (!library_bind(libibverbs) || !library_probe(rocefab_driver.ops))
 		return NULL;
 

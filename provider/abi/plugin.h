@@ -25,17 +25,25 @@ struct plugin {
 	ssize_t (*uverbs_write)(int fd, const void *command, size_t size);
 
 	/*
-	 * /dev/infiniband/rdma_cm, which cannot be opened if these are NULL. cm_open is given the
-	 * flags of open(2) and returns the read end of a pipe, which the shim's fstat then shows
-	 * as a character device.
+	 * /dev/infiniband/rdma_cm. cm_open is given the flags of open(2) and returns the read end
+	 * of a pipe, which the shim's fstat then shows as a character device.
 	 */
 	int (*cm_open)(int flags);
 	bool (*cm_owns)(int fd);
 	ssize_t (*cm_write)(int fd, const void *command, size_t size);
 };
 
+/* Where the process is. The shim has kept these from its start, whatever became of `environ`. */
+struct place {
+	const char *folder; /* the run's */
+	const char *host;
+};
+
+extern struct place own_place; /* the plugin's copy */
+
 /*
  * The plugin's one export, called once. It registers the provider with `libibverbs`, a handle from
  * dlopen, or says on standard error why it cannot and returns NULL.
  */
-__attribute__((visibility("default"))) const struct plugin *rocefab_plugin_start(void *libibverbs);
+__attribute__((visibility("default"))) const struct plugin *
+rocefab_plugin_start(void *libibverbs, struct place place);

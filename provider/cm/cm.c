@@ -6,9 +6,9 @@
 
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "provider/abi/plugin.h"
 #include "provider/verbs/context.h"
 #include "wire/link/raw.h"
 
@@ -31,23 +31,22 @@ __attribute__((constructor)) static void on_load(void)
 /* The packet becomes the reply. Returns 0 or an errno. */
 static int call(struct control_packet *packet)
 {
-	const char *folder = getenv("ROCEFAB_DIR");
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
-	if (control < 0 && folder)
-		control = raw_set_aside(control_connect(folder));
+	if (control < 0)
+		control = raw_set_aside(control_connect(own_place.folder));
 
-	int error = control < 0 ? EPIPE : control_send(control, packet, 0);
+	int error = control < 0 ? errno : control_send(control, packet, 0);
 
 	if (!error)
 		error = control_receive(control, packet, 0);
 	pthread_mutex_unlock(&lock);
 	pthread_setcancelstate(cancel_state, NULL);
-	if (error)
-		return error == EPIPE ? ENODEV : error;
-	return packet->message.error;
+	if (error == EPIPE || error == ENOENT || error == ECONNREFUSED)
+		return ENODEV; /* rocefab has gone */
+	return error ? error : packet->message.error;
 }
 
 static int fail(int error)
@@ -59,11 +58,10 @@ static int fail(int error)
 int cm_open(int flags)
 {
 	struct control_packet packet = control_packet(CONTROL_CM_OPEN);
-	const char *host = getenv("ROCEFAB_HOST");
 
 	packet.message.hello.version = CONTROL_VERSION;
 	snprintf(packet.message.hello.host, sizeof(packet.message.hello.host), "%s",
-		 host ? host : "");
+		 own_place.host);
 
 	int error = call(&packet);
 

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #include "provider/abi/plugin.h"
+#include "provider/shim/hosts.h"
 
+static __typeof__(&rocefab_plugin_start) _Atomic entry;
 static const struct plugin *_Atomic plugin;
 
 /* The handle is never closed: the library must stay, with the provider registered in it. */
@@ -38,27 +40,32 @@ static void *open_plugin(void)
 
 static void start_plugin(void)
 {
-	void *handle = open_plugin();
-	__typeof__(&rocefab_plugin_start) start = handle ? dlsym(handle, PLUGIN_ENTRY) : NULL;
-
-	if (start)
-		plugin = start(find_libibverbs());
-	else
-		fprintf(stderr, "rocefab: cannot load the provider: %s\n", dlerror());
+	plugin = entry(find_libibverbs(), (struct place){ run_folder(), this_host()->name });
 }
 
+/* It is started once, but loading is tried again, since a shortage may pass. */
 void devices_load_plugin(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (!plugin && find_libibverbs())
-		pthread_once(&once, start_plugin);
+	if (plugin || !find_libibverbs())
+		return;
+
+	void *handle = open_plugin();
+	void *found = handle ? dlsym(handle, PLUGIN_ENTRY) : NULL;
+
+	if (!found) {
+		fprintf(stderr, "rocefab: cannot load the provider: %s\n", dlerror());
+		return;
+	}
+	entry = found;
+	pthread_once(&once, start_plugin);
 }
 
 int devices_open_rdma_cm(int flags)
 {
 	devices_load_plugin();
-	return plugin && plugin->cm_open ? plugin->cm_open(flags) : fail_with(ENOENT);
+	return plugin ? plugin->cm_open(flags) : fail_with(ENOENT);
 }
 
 static bool is_rdma_cm(int fd)
@@ -66,7 +73,7 @@ static bool is_rdma_cm(int fd)
 	static _Thread_local bool asking __attribute__((tls_model("initial-exec")));
 	int error = errno;
 
-	if (!plugin || !plugin->cm_owns || asking)
+	if (!plugin || asking)
 		return false;
 	asking = true;
 

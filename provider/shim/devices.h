@@ -6,7 +6,8 @@
 #define UVERBS_STEM  "/dev/infiniband/uverbs"
 #define RDMA_CM_PATH "/dev/infiniband/rdma_cm"
 
-/* Loads the plugin, once, if the process has libibverbs. */
+/* Loads the plugin, if the process has libibverbs. Both of these are only for a process in a run.
+ */
 void devices_load_plugin(void);
 
 int devices_open_rdma_cm(int flags);

@@ -48,6 +48,8 @@
 	__auto_type opened = NEXT(name) arguments;                                                 \
                                                                                                    \
 	raw_close(snapshot);                                                                       \
+	if (opened == failure)                                                                     \
+		explain_shortage(__builtin_return_address(0));                                     \
 	return opened
 
 /* The forms of open, of which the variadic ones go on to read `mode`. */
@@ -91,6 +93,19 @@ static bool takes_mode(int flags)
 	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
 }
 
+/* After a failed open. libibverbs would pass over the device in silence, and report none. */
+static void explain_shortage(const void *caller)
+{
+	static atomic_flag said = ATOMIC_FLAG_INIT;
+	int error = errno;
+
+	if ((error == EMFILE || error == ENFILE) && this_host() && is_in_libibverbs(caller) &&
+	    !atomic_flag_test_and_set(&said))
+		dprintf(STDERR_FILENO, "rocefab: libibverbs cannot look at the device: %s\n",
+			strerror(error));
+	errno = error;
+}
+
 /*
  * Redirects `*path`. For a live file it then leads to `*snapshot`, which the caller closes; that is
  * negative for any other. Sets errno if the open must fail.
@@ -124,7 +139,6 @@ STREAM_OPENER(freopen, (const char *path, const char *mode, FILE *file), (path, 
 STREAM_OPENER(freopen64, (const char *path, const char *mode, FILE *file), (path, mode, file))
 
 REDIRECTED(int, chdir, (const char *path), (path))
-REDIRECTED(DIR *, opendir, (const char *path), (path))
 REDIRECTED(int, scandir,
 	   (const char *path, struct dirent ***list, int (*keep)(const struct dirent *),
 	    int (*compare)(const struct dirent **, const struct dirent **)),
@@ -184,6 +198,16 @@ SYNONYM(__fxstatat64, (LAYOUT, int at, const char *path, struct stat *out, int f
 	fstatat(at, path, out, flags))
 /* clang-format on */
 /* NOLINTEND(readability-redundant-declaration) */
+
+HOOK DIR *opendir(const char *path)
+{
+	char room[PATH_MAX];
+	DIR *folder = NEXT(opendir)(redirect(path, room));
+
+	if (!folder)
+		explain_shortage(__builtin_return_address(0));
+	return folder;
+}
 
 /* dlsym may give realpath's first version, which cannot allocate its result. */
 static char *resolve(const char *path, char *resolved)

@@ -13,29 +13,10 @@
 #include <unistd.h>
 
 static char folder[PATH_MAX];
-static char own_name[sizeof((struct host_record){ 0 }.name)];
-
 static const struct host_record *hosts;
 static size_t record_count;
 static const struct host_record *own;
 static bool has_chosen_addresses;
-
-static void copy_variable(char *copy, size_t size, const char *name)
-{
-	const char *value = getenv(name);
-
-	if (value && strlen(value) < size)
-		memcpy(copy, value, strlen(value) + 1);
-}
-
-/* At start-up, because daemons clear their environment or write a title over it. */
-__attribute__((constructor)) static void read_environment(void)
-{
-	if (*folder)
-		return;
-	copy_variable(folder, sizeof(folder), "ROCEFAB_DIR");
-	copy_variable(own_name, sizeof(own_name), "ROCEFAB_HOST");
-}
 
 static const struct host_record *find_name(const char *name)
 {
@@ -47,10 +28,12 @@ static const struct host_record *find_name(const char *name)
 
 static void map_table(void)
 {
+	const char *given_folder = getenv("ROCEFAB_DIR");
+	const char *own_name = getenv("ROCEFAB_HOST");
 	char path[sizeof(folder) + sizeof(HOST_TABLE_FILE)];
 
-	read_environment();
-	if (!*folder)
+	if (!given_folder || !*given_folder || !own_name ||
+	    !memccpy(folder, given_folder, '\0', sizeof(folder)))
 		return;
 	snprintf(path, sizeof(path), "%s/" HOST_TABLE_FILE, folder);
 
@@ -80,6 +63,15 @@ const struct host_record *this_host(void)
 	pthread_once(&once, map_table);
 	errno = error;
 	return own;
+}
+
+/*
+ * At start-up, because a daemon may clear its environment, write a title over it or use up its
+ * descriptors, and would then be outside the run.
+ */
+__attribute__((constructor)) static void find_host_early(void)
+{
+	this_host();
 }
 
 const char *run_folder(void)

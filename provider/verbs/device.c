@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "provider/abi/plugin.h"
 #include "provider/verbs/mr.h"
 #include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
@@ -96,16 +97,29 @@ static void accept_setup(struct device *device, const struct device_setup *setup
 		device->faulty_verbs |= UINT32_C(1) << setup->faults[i].verb;
 }
 
+static void explain_failed_start(int error)
+{
+	struct text why = { 0 };
+
+	if (error == EAGAIN)
+		text_add(&why, "cannot start a thread: out of memory, or too many processes");
+	else if (error == EFBIG)
+		text_add(&why,
+			 "shared memory counts as a file, so rocefab needs a ulimit -f of %zu KiB",
+			 howmany(sizeof(struct shared_page), (size_t)KIB));
+	else
+		text_add(&why, "%s", strerror(error));
+	dprintf(STDERR_FILENO, "rocefab: cannot reach the fabric in %s as host %s: %s\n",
+		own_place.folder, own_place.host, why.bytes);
+}
+
 static struct device *find_or_start(uint32_t number)
 {
-	const char *folder = getenv("ROCEFAB_DIR");
-	const char *host = getenv("ROCEFAB_HOST");
-
 	list_for_each(struct device, device, &devices, node)
 		if (device->number == number)
 			return device;
 
-	struct device *device = folder && host ? calloc(1, sizeof(*device)) : refuse(ENODEV);
+	struct device *device = calloc(1, sizeof(*device));
 
 	if (!device)
 		return NULL;
@@ -114,14 +128,10 @@ static struct device *find_or_start(uint32_t number)
 	list_init(&device->contexts);
 	list_init(&device->xrc_domains);
 
-	int error = engine_start(&device->engine, folder, host, number);
+	int error = engine_start(&device->engine, own_place.folder, own_place.host, number);
 
 	if (error) {
-		dprintf(STDERR_FILENO, "rocefab: cannot reach the fabric in %s as host %s: %s\n",
-			folder, host,
-			error == EAGAIN
-				? "cannot start a thread: out of memory, or too many processes"
-				: strerror(error));
+		explain_failed_start(error);
 		free(device);
 		return refuse(error);
 	}

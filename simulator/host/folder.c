@@ -1,6 +1,7 @@
 #include "simulator/host/folder.h"
 
 #include <assert.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -70,20 +71,29 @@ bool folder_populate(const char *folder, const struct topology *topology)
 	return written;
 }
 
+/* An empty file. The folder in the first `known` bytes of its path is there already. */
+static bool make_with_parents(char *path, size_t known)
+{
+	for (char *slash = path + known; (slash = strchr(slash + 1, '/'));) {
+		*slash = '\0';
+
+		bool exists = mkdir(path, S_IRWXU) == 0 || errno == EEXIST;
+
+		*slash = '/';
+		if (!exists)
+			return false;
+	}
+	return mknod(path, S_IFREG | S_IRUSR, 0) == 0 || errno == EEXIST;
+}
+
 void folder_mark_listener(const char *folder, const char *host, uint16_t port, bool listening)
 {
 	char *path;
 
 	must(asprintf(&path, "%s/listeners/%s/%u", folder, host, port) >= 0);
-	if (listening) {
-		for (char *slash = path + strlen(folder); (slash = strchr(slash + 1, '/'));) {
-			*slash = '\0';
-			mkdir(path, S_IRWXU);
-			*slash = '/';
-		}
-		mknod(path, S_IFREG | S_IRUSR, 0);
-	} else {
+	if (!listening)
 		unlink(path);
-	}
+	else if (!make_with_parents(path, strlen(folder)))
+		warn("pair and wait cannot see the listener on %s:%u", host, port);
 	free(path);
 }

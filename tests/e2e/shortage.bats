@@ -23,6 +23,23 @@ limited() {
 	((count > 4 && status == 0))
 }
 
+@test "a program that is short of descriptors is told so, and has its device once it has more" {
+	local count
+	for ((count = 0; count < 40; count++)); do
+		expect 0 rocefab run -- busy_daemon "$count"
+		[[ $errors ]] || break
+		assert_contains "$errors" 'Too many open files'
+	done
+	((count > 0 && count < 40))
+}
+
+@test "a limit on the size of files is named, with the one that would do" {
+	limited '-f 2000' rocefab run -- ibv_devinfo
+	[[ $status != 0 && $errors =~ 'needs a ulimit -f of '([0-9]+)' KiB' ]]
+	limited "-f ${BASH_REMATCH[1]}" rocefab run -- ibv_devinfo
+	assert_equal "$status: $errors" '0: '
+}
+
 @test "a lack of memory is named, in rocefab and in a program" {
 	limited '-v 24000' rocefab run -- true
 	assert_equal "$status: $errors" '125: rocefab: out of memory'
@@ -43,6 +60,11 @@ limited() {
 		assert_contains "$errors" 'No space left on device'
 		assert_equal "$output" ''
 	done
+	# shellcheck disable=SC2016
+	expect 0 unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$TMPDIR" && rocefab run -- sh -c "$0"' \
+		'ibv_devices && mount -o remount,nr_inodes=$(df --output=iused "$TMPDIR" | tail -1 | xargs) "$TMPDIR" &&
+		listen_late 127.47.0.1'
+	assert_contains "$errors" 'cannot see the listener on h1:7000: No space left on device'
 }
 
 @test "a disk that fills under up is named by down, though the fabric's log is on it" {
