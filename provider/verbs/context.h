@@ -25,6 +25,7 @@ enum object_kind {
 struct device {
 	struct engine engine;
 	struct device_profile profile;
+	uint32_t explained_keys; /* a bit for each of the profile's */
 	bool strict;
 	uint32_t faulty_verbs; /* a bit for each that a rule names */
 	struct list node;

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+/* One RNR NAK can ask for 0.66 s, as rdma_cm's do, and a few of those are no sign of trouble. */
+#define NOTABLE_RNR_WAIT_PS (2 * PS_PER_S)
+
 /* A failure that is being put into words. */
 struct diagnosis {
 	struct qp *qp;
@@ -257,6 +260,8 @@ void diagnosis_publish(struct queue_pair *qp)
 	const struct qp_attributes *attributes = &transport->attributes;
 	struct qp_view *view = qp->endpoint.view;
 
+	if (transport->state == IBV_QPS_RESET)
+		qp->rnr_wait = (struct rnr_wait){ .naks = qp->rnr_wait.naks };
 	if (qp->endpoint.engine->failed)
 		return;
 	*view = (struct qp_view){
@@ -292,6 +297,31 @@ void diagnosis_report(struct queue_pair *qp, struct failure failure)
 	engine_notify(endpoint->engine, &notice);
 	if (diagnosis.works_by_luck && diagnosis.device->strict)
 		remark(endpoint->engine, REMARK_ERROR, endpoint->qp.memory.qpn, &diagnosis.text);
+}
+
+/* With rnr_retry 7 nothing ever fails, and the program just hangs. */
+void diagnosis_note_rnr(struct queue_pair *qp)
+{
+	struct engine *engine = qp->endpoint.engine;
+	const struct qp *transport = &qp->endpoint.qp;
+	struct rnr_wait *wait = &qp->rnr_wait;
+	struct text text = { 0 };
+
+	wait->naks = transport->counters->rnr_nak_retry_err;
+	if (!wait->since_ps || wait->sequence != transport->requester.unacked_sequence) {
+		wait->sequence = transport->requester.unacked_sequence;
+		wait->since_ps = engine->now_ps;
+	}
+	if (wait->explained || engine->now_ps - wait->since_ps < NOTABLE_RNR_WAIT_PS)
+		return;
+	wait->explained = true;
+	describe_request(&text, send_queue_at(&transport->sq, transport->sq.head));
+	text_add(&text,
+		 " has waited %" PRIu64
+		 " s for its peer, qp %u, to post a receive; rnr_retry is %u",
+		 (engine->now_ps - wait->since_ps) / PS_PER_S, transport->attributes.dest_qpn,
+		 transport->attributes.rnr_retry);
+	remark(engine, REMARK_EXPLANATION, transport->memory.qpn, &text);
 }
 
 void remark(struct engine *engine, enum remark_kind kind, uint32_t qpn, const struct text *text)

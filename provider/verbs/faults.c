@@ -5,6 +5,7 @@
  */
 #include "provider/verbs/faults.h"
 
+#include <stdatomic.h>
 #include <string.h>
 
 #include "provider/verbs/diagnosis.h"
@@ -14,10 +15,12 @@ _Static_assert(VERB_COUNT <= 32, "each verb has a bit in faulty_verbs");
 /* Taken only under an engine's lock, and so never held at a fork. */
 static pthread_mutex_t counts_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct schedule_state counts[MAX_VERB_FAULTS];
+static atomic_bool explained[MAX_VERB_FAULTS];
 
 void faults_restart(void)
 {
 	memset(counts, 0, sizeof(counts));
+	memset(explained, 0, sizeof(explained));
 }
 
 static bool acts(struct shared_page *shared, uint32_t rule)
@@ -47,6 +50,22 @@ void faults_meet_request(struct device *device, struct send_request *request)
 	}
 }
 
+/* Once for each rule, which may go on to fail every poll. */
+static void explain_failed_call(struct engine *engine, uint32_t rule, const struct queue_pair *qp)
+{
+#define NAME(verb) #verb,
+	static const char *const names[VERB_COUNT] = { FOR_EACH_VERB(NAME) };
+#undef NAME
+	const struct verb_fault *fault = &engine->shared->setup.faults[rule];
+	struct text text = { 0 };
+
+	if (atomic_exchange(&explained[rule], true))
+		return;
+	text_add(&text, "a fault rule made ibv_%s fail with %s", names[fault->verb],
+		 strerrorname_np(fault->code));
+	remark(engine, REMARK_EXPLANATION, qp ? qp->endpoint.qp.memory.qpn : 0, &text);
+}
+
 /* Each rule counts its own matches, whatever the others do. The first errno wins. */
 int faults_meet_call(struct device *device, enum verb verb, struct queue_pair *qp)
 {
@@ -61,12 +80,14 @@ int faults_meet_call(struct device *device, enum verb verb, struct queue_pair *q
 
 		if (fault->verb != verb || fault->action == VERB_COMPLETES || !acts(shared, i))
 			continue;
-		if (fault->action == VERB_KILLS_QP)
+		if (fault->action == VERB_KILLS_QP) {
 			endpoint_fail_soon(&qp->endpoint, FAILURE_ORDERED_FATAL);
-		else if (fault->action == VERB_KILLS_DEVICE)
+		} else if (fault->action == VERB_KILLS_DEVICE) {
 			kills_device = true;
-		else if (!error)
+		} else if (!error) {
 			error = fault->code;
+			explain_failed_call(engine, i, qp);
+		}
 	}
 	if (kills_device) {
 		remark(engine, REMARK_EXPLANATION, 0,

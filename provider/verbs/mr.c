@@ -6,6 +6,7 @@
 
 #include "provider/verbs/diagnosis.h"
 #include "provider/verbs/pages.h"
+#include "provider/verbs/profile.h"
 #include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 
@@ -29,10 +30,10 @@ void mr_forget_pinned(void)
 	pinned_bytes = 0;
 }
 
-/* Changes how much the region counts for. Returns 0 or ENOMEM. */
+/* Changes how much the region counts for. Returns 0 or ENOMEM. Needs the lock, unless for NULL. */
 static int pin(struct mr *mr, const struct region *region)
 {
-	const struct device *device = mr->object.context->device;
+	struct device *device = mr->object.context->device;
 	bool pins = region && !(region->access & IBV_ACCESS_ON_DEMAND) &&
 		    !mr->object.uses[USES_BACKING];
 	uint64_t bytes = pins ? region->length : 0;
@@ -42,8 +43,10 @@ static int pin(struct mr *mr, const struct region *region)
 	if (!device->profile.max_pinned_bytes || device->engine.inherited)
 		return 0;
 	do {
-		if (total + change > device->profile.max_pinned_bytes)
+		if (pins && total + change > device->profile.max_pinned_bytes) {
+			profile_explain(device, PROFILE_MAX_PINNED, total + change);
 			return ENOMEM;
+		}
 	} while (!atomic_compare_exchange_weak(&pinned_bytes, &total, total + change));
 	mr->pinned_bytes = bytes;
 	return 0;
@@ -63,7 +66,7 @@ int mr_check_access(unsigned int access)
 }
 
 /* Checks a region of the process's own memory, and completes it. Returns 0 or an errno. */
-static int prepare(struct region *region, const struct device *device)
+static int prepare(struct region *region, struct device *device)
 {
 	bool on_demand = region->access & IBV_ACCESS_ON_DEMAND;
 	bool implicit = on_demand && !region->base && region->length == SIZE_MAX;
@@ -71,7 +74,7 @@ static int prepare(struct region *region, const struct device *device)
 
 	if (error)
 		return error;
-	if (on_demand && !device->profile.odp)
+	if (!profile_allows(device, PROFILE_ODP, on_demand))
 		return EOPNOTSUPP;
 	if (!region->length || (region->length > MAX_MR_BYTES && !implicit) ||
 	    region->base + region->length < region->base ||
@@ -259,7 +262,7 @@ int verb_advise_mr(struct ibv_pd *pd, enum ibv_advise_mr_advice advice, uint32_t
 	bool write = advice == IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE;
 	bool faults = advice != IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT;
 
-	if (!profile_of(pd->context)->odp ||
+	if (!profile_allows(context_of(pd->context)->device, PROFILE_ODP, true) ||
 	    (faults && !write && advice != IBV_ADVISE_MR_ADVICE_PREFETCH))
 		return EOPNOTSUPP;
 	if (flags & ~(uint32_t)IBV_ADVISE_MR_FLAG_FLUSH || !sge_count)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "provider/verbs/diagnosis.h"
+#include "provider/verbs/profile.h"
 #include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
 
@@ -51,6 +52,20 @@ static struct recv_queue *find_srq(struct qp *transport, uint32_t srqn)
 	return srq ? &srq->queue : NULL;
 }
 
+static void on_sending(struct qp *transport)
+{
+	struct queue_pair *qp = owner_of(transport);
+
+	if (transport->counters->rnr_nak_retry_err != qp->rnr_wait.naks)
+		diagnosis_note_rnr(qp);
+}
+
+static void on_sending_strictly(struct qp *transport)
+{
+	strict_sending(transport);
+	on_sending(transport);
+}
+
 static void on_complete_strictly(struct qp *transport, const struct completion *completion)
 {
 	if (!completion->recv_queue && completion->wc.status == IBV_WC_SUCCESS)
@@ -58,9 +73,10 @@ static void on_complete_strictly(struct qp *transport, const struct completion *
 	on_complete(transport, completion);
 }
 
-static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, find_srq, NULL };
+static const struct qp_ops transport_ops = { on_complete, on_event, on_failed, find_srq,
+					     on_sending };
 static const struct qp_ops strict_ops = { on_complete_strictly, on_event, on_failed, find_srq,
-					  strict_sending };
+					  on_sending_strictly };
 
 /* Destroying. */
 
@@ -148,7 +164,7 @@ static enum service service_of(enum ibv_qp_type type)
 }
 
 /* Clears what the type does not use, and makes `cap` what is granted. Returns 0 or an errno. */
-static int check_init(struct ibv_qp_init_attr_ex *init, const struct device_profile *profile)
+static int check_init(struct ibv_qp_init_attr_ex *init, struct device *device)
 {
 	struct ibv_qp_cap *cap = &init->cap;
 
@@ -176,15 +192,18 @@ static int check_init(struct ibv_qp_init_attr_ex *init, const struct device_prof
 	cap->max_recv_sge = MAX(cap->max_recv_sge, 1);
 	if (init->srq || !init->recv_cq)
 		cap->max_recv_wr = cap->max_recv_sge = 0;
-	if (!init->pd || !init->send_cq || cap->max_inline_data > profile->max_inline ||
-	    MAX(cap->max_send_wr, cap->max_recv_wr) > profile->max_queue_depth ||
-	    MAX(cap->max_send_sge, cap->max_recv_sge) > profile->max_sge)
+	if (!init->pd || !init->send_cq ||
+	    !profile_allows(device, PROFILE_MAX_INLINE, cap->max_inline_data) ||
+	    !profile_allows(device, PROFILE_MAX_QUEUE_DEPTH,
+			    MAX(cap->max_send_wr, cap->max_recv_wr)) ||
+	    !profile_allows(device, PROFILE_MAX_SGE, MAX(cap->max_send_sge, cap->max_recv_sge)))
 		return EINVAL;
 
 	/* Inline bytes take the place of the SGEs. Devices grant that room, and programs use it. */
 	uint32_t sge_bytes = cap->max_send_sge * (uint32_t)sizeof(struct ibv_sge);
 
-	cap->max_inline_data = MAX(cap->max_inline_data, MIN(sge_bytes, profile->max_inline));
+	cap->max_inline_data =
+		MAX(cap->max_inline_data, MIN(sge_bytes, device->profile.max_inline));
 	return 0;
 }
 
@@ -275,7 +294,7 @@ static struct ibv_qp *create(struct ibv_context *context, struct ibv_qp_init_att
 {
 	struct engine *engine = context_of(context)->engine;
 	int error =
-		verb_fails(context, VERB_create_qp) ? errno : check_init(init, profile_of(context));
+		verb_fails(context, VERB_create_qp) ? errno : check_init(init, device_of(engine));
 
 	if (error)
 		return refuse(error);
@@ -328,9 +347,13 @@ struct ibv_qp *verb_create_qp_ex(struct ibv_context *context, struct ibv_qp_init
 			       IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	struct ibv_qp_init_attr_ex init = plain_attributes(attr);
 	bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+	bool wants_atomics =
+		extended && attr->send_ops_flags & (IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP |
+						    IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD);
 
 	if (attr->comp_mask & ~known ||
 	    (attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS && attr->create_flags) ||
+	    !profile_allows(context_of(context)->device, PROFILE_ATOMICS, wants_atomics) ||
 	    (extended && !post_ex_supports(profile_of(context), service_of(attr->qp_type),
 					   attr->send_ops_flags)))
 		return refuse(EOPNOTSUPP);

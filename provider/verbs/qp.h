@@ -18,6 +18,14 @@ struct queue_pair {
 	struct list handles;
 	struct watch *watch; /* under --strict */
 
+	/* For how long the peer has been turning one packet away with RNR NAKs. */
+	struct rnr_wait {
+		uint64_t naks; /* the counter, when it was last looked at */
+		uint64_t sequence;
+		uint64_t since_ps; /* or 0 */
+		bool explained;
+	} rnr_wait;
+
 	/* Held while requests are staged, and taken before the engine's lock. */
 	pthread_mutex_t post_lock;
 	struct batch {

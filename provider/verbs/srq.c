@@ -1,5 +1,6 @@
 #include "provider/verbs/srq.h"
 
+#include "provider/verbs/profile.h"
 #include "provider/verbs/verbs.h"
 
 static void on_limit(struct recv_queue *queue)
@@ -61,13 +62,13 @@ static struct ibv_srq *create(const struct ibv_srq_init_attr_ex *init, struct ib
 {
 	struct pd *pd = pd_of(init->pd);
 	struct context *context = pd->object.context;
-	const struct device_profile *profile = &context->device->profile;
 	struct allocation allocation;
 
 	if (verb_fails(context->ibv, VERB_create_srq))
 		return NULL;
-	if (!attr->max_wr || attr->max_wr > profile->max_queue_depth ||
-	    attr->max_sge > profile->max_sge)
+	if (!attr->max_wr ||
+	    !profile_allows(context->device, PROFILE_MAX_QUEUE_DEPTH, attr->max_wr) ||
+	    !profile_allows(context->device, PROFILE_MAX_SGE, attr->max_sge))
 		return refuse(EINVAL);
 
 	struct srq *srq = pd_allocate(pd, sizeof(*srq), &allocation);
@@ -169,7 +170,8 @@ int verb_modify_srq(struct ibv_srq *ibv, struct ibv_srq_attr *attr, int mask)
 	if (verb_fails(ibv->context, VERB_modify_srq))
 		return errno;
 	if (mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT) ||
-	    (resize && (!attr->max_wr || attr->max_wr > profile_of(ibv->context)->max_queue_depth)))
+	    (resize && (!attr->max_wr ||
+			!profile_allows(device_of(engine), PROFILE_MAX_QUEUE_DEPTH, attr->max_wr))))
 		return EINVAL;
 	if (resize && !recv_queue_init(&spare, attr->max_wr, srq->queue.max_sge))
 		return ENOMEM;

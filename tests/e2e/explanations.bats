@@ -56,6 +56,14 @@ fails_across() {
 	explains cq-overrun 'h1 qp 17: its completion queue overflowed: it holds 1,*'
 }
 
+@test "a send that would wait for ever for a receive" {
+	start rocefab run -- mishap endless-wait 2>errors
+	eventually grep -q rnr_retry errors
+	errors=$(<errors)
+	assert_said 'h1 qp 17: a send of 64 bytes (wr_id 7) has waited * s for its peer, qp 18, to post a *'
+	assert_equal "$(wc -l <errors)" 1
+}
+
 @test "a connection that was set up wrongly" {
 	local silence='h1 qp 17: retry count exceeded:' hint='h1 qp 18 is connected to this one, so check'
 	explains wrong-qpn "$silence h1 qp 99 does not exist; $hint dest_qp_num"

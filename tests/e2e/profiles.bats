@@ -18,6 +18,22 @@ write_profile() {
 	done
 }
 
+@test "the key that refuses a call is named, once" {
+	local case
+	for case in 'max_inline: 32|is 32, and it needed 33' 'max_sge: 2|is 2, and it needed 3' \
+		'max_queue_depth: 100|is 100, and it needed 101' 'atomics: false|is false' 'odp: false|is false'; do
+		write_profile "${case%|*}"
+		expect 0 rocefab run -t net.yaml -- mishap "${case%:*}"
+		assert_equal "$errors" "rocefab: h1: the device profile refused a call: ${case%:*} ${case#*|}"
+	done
+	write_profile 'max_pinned: 1MiB'
+	expect 0 rocefab run -t net.yaml -- mishap max_pinned
+	assert_contains "$errors" 'max_pinned is 1048576, and it needed 1048577'
+	# The full device has limits too, which are no profile's doing.
+	expect 1 rocefab run -t net.yaml -- ibv_rc_pingpong --rx-depth 40000 -g 1 -p "$(free_port)"
+	[[ $errors == *"create QP"* && $errors != *profile* ]]
+}
+
 @test "a device with no atomics refuses a peer's" {
 	local command
 	command="ib_atomic_bw -F -n 5 -p $(free_port)"

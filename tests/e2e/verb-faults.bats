@@ -35,6 +35,7 @@ play() {
 	fail_once 1 create_cq poll_cq post_send
 	write_faults "${rules[@]}"
 	play extended-forms
+	assert_contains "$errors" 'h1 qp 17: a fault rule made ibv_post_send fail with EDOM'
 }
 
 @test "a chosen request of a list completes with a chosen status, and is not sent" {
@@ -64,6 +65,7 @@ play() {
 		sh -c 'mishap registrations; mishap registrations'
 	assert_equal "$output" '5 15 25 5 15 25 '
 	assert_stats stats.json '[.faults[] | [.matches, .actions]] == [[80, 6], [0, 0]]'
+	assert_equal "$(grep -c 'h1: a fault rule made ibv_reg_mr fail with ENOMEM' <<<"$errors")" 2
 	assert_contains "$errors" 'net.yaml:5: this fault never matched'
 	[[ $errors != *net.yaml:4* ]]
 }

@@ -1,5 +1,6 @@
-/* The mistakes that tests/e2e/explanations.bats expects rocefab to name. `a` is qp 17, `b` qp 18.
- */
+/* The mistakes that tests/e2e/explanations.bats has rocefab name. `a` is qp 17, `b` qp 18. */
+#include <unistd.h>
+
 #include "tests/programs/mishap/mishap.h"
 
 static void write_to(struct ibv_sge remote, enum ibv_wc_status status)
@@ -59,6 +60,20 @@ static void no_receive(void)
 	a.attr.rnr_retry = 2;
 	connect_ends(&a, &b);
 	perform(&a, IBV_WC_RNR_RETRY_EXC_ERR, IBV_WR_SEND, 7, part(&a, 0, 64));
+}
+
+/* The first receive is a little late, and the second never comes. The test ends the process. */
+static void endless_wait(void)
+{
+	create_pair(WITH(0), WITH(0));
+	a.attr.rnr_retry = 7;
+	connect_ends(&a, &b);
+	post_send(&a, 6, 64);
+	sleep_ms(10);
+	post_receive(&b, 1);
+	expect_success(a.cq, 6);
+	post_send(&a, 7, 64);
+	pause();
 }
 
 static void small_receive(void)
@@ -187,6 +202,7 @@ const struct scene mistake_scenes[] = {
 	{ "region-lacks-right", region_lacks_right },
 	{ "qp-lacks-right", qp_lacks_right },
 	{ "no-receive", no_receive },
+	{ "endless-wait", endless_wait },
 	{ "small-receive", small_receive },
 	{ "unequal-mtus", unequal_mtus },
 	{ "wrong-qpn", wrong_qpn },
