@@ -26,8 +26,3 @@ const struct host_record *own_device(unsigned int number);
 #define for_each_own_device(nic)                                                                   \
 	for (const struct host_record *(nic) = this_host(); (nic);                                 \
 	     (nic) = own_device((nic)->device + 1U))
-
-static inline struct in6_addr mapped_ipv4(struct in_addr address)
-{
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
-}

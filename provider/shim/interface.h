@@ -1,5 +1,4 @@
-/* The network interface that each device seems to have. The machine's kernel knows nothing of it.
- */
+/* The network interface that each device seems to have. The kernel knows nothing of it. */
 #pragma once
 
 #include <net/if.h>

@@ -7,6 +7,7 @@
 #include "provider/shim/hosts.h"
 #include "provider/shim/rdma_netlink.h"
 #include "provider/shim/route_netlink.h"
+#include "wire/packet/packet.h"
 
 HOOK int socket(int family, int type, int protocol)
 {
@@ -47,7 +48,7 @@ const struct sockaddr *machine_address(const struct sockaddr *address, socklen_t
 	if (address->sa_family == AF_INET)
 		room->ipv4.sin_addr = nic->loopback;
 	else
-		room->ipv6.sin6_addr = mapped_ipv4(nic->loopback);
+		room->ipv6.sin6_addr = gid_from_ipv4(nic->loopback);
 	return &room->any;
 }
 
@@ -110,7 +111,7 @@ static void bind_source(int fd, const struct host_record *peer)
 	if (own.any.sa_family == AF_INET && own.ipv4.sin_addr.s_addr == htonl(INADDR_ANY))
 		own.ipv4.sin_addr = source;
 	else if (own.any.sa_family == AF_INET6 && IN6_IS_ADDR_UNSPECIFIED(&own.ipv6.sin6_addr))
-		own.ipv6.sin6_addr = mapped_ipv4(source);
+		own.ipv6.sin6_addr = gid_from_ipv4(source);
 	else
 		return;
 

@@ -19,6 +19,7 @@
 #include "provider/shim/hosts.h"
 #include "provider/shim/interface.h"
 #include "wire/link/speed.h"
+#include "wire/packet/packet.h"
 
 #define DEVICES	   "sys/class/infiniband/"
 #define VERBS	   "sys/class/infiniband_verbs/"
@@ -150,7 +151,7 @@ static void add_guid(struct tree *tree, const char *path, uint64_t guid)
 
 static void add_gid(struct tree *tree, const struct host_record *nic, int index)
 {
-	const struct in6_addr ipv4 = mapped_ipv4(nic->ipv4);
+	const struct in6_addr ipv4 = gid_from_ipv4(nic->ipv4);
 	const struct in6_addr gids[GID_COUNT] = { ipv4, ipv4, nic->ipv6, ipv4 };
 	const uint16_t *words = gids[index].s6_addr16;
 

@@ -46,8 +46,7 @@ static bool listed_as_mapped(uintptr_t start, uintptr_t end, bool writable)
 	return start >= end;
 }
 
-/* Populating is quick, and proves the point when it works. The list of mappings has the last word.
- */
+/* Populating is quick, and is proof when it works. The list of mappings has the last word. */
 bool pages_are_mapped(uintptr_t start, size_t length, bool writable)
 {
 	return (length <= MAX_POPULATED_BYTES && pages_populate(start, length, writable)) ||

@@ -1,5 +1,4 @@
-/* Protection, parent and thread domains. One lock serves all, so a thread domain changes nothing.
- */
+/* Protection, parent and thread domains. One lock serves all, so the last change nothing. */
 #include "provider/verbs/pd.h"
 
 #include <stdlib.h>

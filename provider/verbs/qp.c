@@ -428,9 +428,9 @@ static int change_membership(struct ibv_qp *ibv, const union ibv_gid *gid,
 
 int verb_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
+	(void)lid;
 	if (verb_fails(qp->context, VERB_attach_mcast))
 		return errno;
-	(void)lid;
 	return change_membership(qp, gid, endpoint_join);
 }
 

@@ -284,8 +284,7 @@ static int modify(struct queue_pair *qp, const struct ibv_qp_attr *given, int ma
 		return EINVAL;
 	if (mask & IBV_QP_AV && (error = route(qp, &attr, why)))
 		return error;
-	/* Frames are processed while rocefab is asked for the route, and one may have been fatal.
-	 */
+	/* Frames are processed while rocefab is asked for the route, and one may be fatal. */
 	if (endpoint->qp.state != from)
 		return EINVAL;
 

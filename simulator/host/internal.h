@@ -2,11 +2,14 @@
  * The kernel's part for every host of a run.
  *
  *     run.c         start, finish, and the work of each turn of the loop
+ *     pacer.c       the fabric's clock, tied to the wall clock
+ *     folder.c      what the run's folder tells the shim and the command line
  *     hosts.c       hosts by address, and their queue pair numbers
  *     process.c     a program that has the device open: its sockets, its life and its death
  *     setup.c       its device's profile and verb faults
  *     requests.c    what a process asks for over its control socket
  *     queue_pair.c  what rocefab knows of a queue pair, from its creation to its final count
+ *     direct.c      links from process to process, which pass by the fabric
  *     relay.c       frames between processes and the fabric, and their flow control
  *     probe.c       whether an expired ACK timer means a fault or a slow machine
  *     multicast.c   groups and their members
@@ -42,8 +45,8 @@ struct loss {
 
 /* What would explain a queue pair's failure. */
 struct evidence {
-	uint64_t answered; /* all below this sequence number has been */
-	uint64_t sequence;
+	uint64_t answered;     /* every request below this sequence number */
+	uint64_t sequence;     /* of the oldest request that was lost */
 	struct loss requests;  /* with that sequence number */
 	struct loss replies;   /* since the last that arrived */
 	const char *departure; /* how its peer went, if it has */
@@ -79,6 +82,7 @@ struct process {
 	struct run *run;
 	struct list node;
 	uint32_t id;
+	pid_t pid;
 	ev_io control;
 	ev_io exit;	    /* a pidfd */
 	struct list outbox; /* control packets that the socket had no room for */
@@ -212,13 +216,17 @@ uint32_t host_next_qpn(struct host *host); /* in a circle, so that a number is n
 /* process.c */
 void process_accept(struct run *run, int fd);
 int process_attach(struct process *process, struct host *host, struct control_packet *welcome);
-bool process_link_directly(struct process *process, struct process *partner);
 void process_send(struct process *process, struct control_packet *packet); /* takes its fds */
 void processes_poll(struct run *run);
 bool processes_arm(struct run *run); /* returns whether the loop may sleep */
 void process_drain(struct process *process);
 void host_drain_processes(const struct host *host);
 void process_end(struct process *process);
+
+/* direct.c */
+bool direct_link(struct process *process, struct process *partner); /* false if there can be none */
+void direct_unlink(struct process *process);
+void direct_end(struct run *run);
 
 /* setup.c */
 void setup_describe(const struct host *host, struct device_setup *setup);

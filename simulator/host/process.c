@@ -2,20 +2,13 @@
  * rocefab never waits for a process, which may be stopped at any moment. A process is dead when its
  * control socket closes or its pidfd says so; all that it had sent by then is still delivered.
  */
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include "simulator/host/internal.h"
 #include "simulator/must.h"
 #include "wire/link/raw.h"
-
-enum {
-	SPARE_DESCRIPTORS = 32, /* that direct links leave to a program */
-};
 
 struct queued_packet {
 	struct list node;
@@ -46,8 +39,7 @@ static void send_outbox(struct process *process)
 		if (error == EAGAIN)
 			break;
 		if (error && error != EPIPE) {
-			/* It would wait for ever for what it missed, so tell it that we are gone.
-			 */
+			/* It would wait for ever for this, so it loses the device. */
 			warnx("cannot write to a process's control socket: %s", strerror(error));
 			shutdown(process->control.fd, SHUT_RDWR);
 		}
@@ -137,8 +129,7 @@ static int serve_request(struct process *process)
 	return 0;
 }
 
-/* One request a turn, or a process that asks as fast as it is answered would hold up every frame.
- */
+/* One request a turn, or a process that asks without pause would hold up every frame. */
 static void on_control(struct ev_loop *loop, ev_io *watcher, int events)
 {
 	struct process *process = container_of(watcher, struct process, control);
@@ -175,6 +166,7 @@ void process_accept(struct run *run, int fd)
 
 	process->run = run;
 	process->id = ++run->last_process_id;
+	process->pid = pid_behind(fd);
 	list_init(&process->outbox);
 	list_init(&process->qps);
 	list_init(&process->held);
@@ -183,7 +175,7 @@ void process_accept(struct run *run, int fd)
 	ev_io_start(run->loop, &process->control);
 	/* A child that was forked behind libc's back keeps the socket open, but not the pid. */
 	ev_io_init(&process->exit, on_exit_of_process,
-		   (int)syscall(SYS_pidfd_open, pid_behind(fd), 0), EV_READ);
+		   (int)syscall(SYS_pidfd_open, process->pid, 0), EV_READ);
 	if (process->exit.fd >= 0)
 		ev_io_start(run->loop, &process->exit);
 }
@@ -237,58 +229,6 @@ int process_attach(struct process *process, struct host *host, struct control_pa
 	return 0;
 }
 
-static struct control_packet notice_about(enum control_type type, const struct process *partner)
-{
-	struct control_packet notice = control_packet(type);
-
-	notice.message.route.process = partner->id;
-	return notice;
-}
-
-static void add_partner(struct process *process, struct process *partner, struct link_end end)
-{
-	struct control_packet notice = notice_about(CONTROL_LINK_OPENED, partner);
-
-	must(map_put(&process->partners, partner->id, partner));
-	control_put_link(&notice, 0, end);
-	process_send(process, &notice);
-}
-
-/* A process that could not receive a link would lose its device. Hardware asks for nothing. */
-static bool lacks_descriptors(const struct process *process)
-{
-	pid_t pid = pid_behind(process->control.fd);
-	struct rlimit limit;
-	rlim_t used = 0;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-
-	DIR *folder = prlimit(pid, RLIMIT_NOFILE, NULL, &limit) == 0 ? opendir(path) : NULL;
-
-	if (!folder)
-		return false;
-	while (readdir(folder))
-		used++;
-	closedir(folder);
-	return used + SPARE_DESCRIPTORS > limit.rlim_cur;
-}
-
-bool process_link_directly(struct process *process, struct process *partner)
-{
-	struct link_end ends[2];
-
-	if (map_get(&process->partners, partner->id))
-		return true;
-	if (lacks_descriptors(process) || lacks_descriptors(partner) ||
-	    !link_create(&process->run->options.link, process == partner, ends))
-		return false;
-	add_partner(process, partner, ends[0]);
-	if (process != partner)
-		add_partner(partner, process, ends[1]);
-	return true;
-}
-
 static void detach(struct process *process)
 {
 	struct run *run = process->run;
@@ -298,14 +238,7 @@ static void detach(struct process *process)
 		host_qp_destroy(qp, true);
 	list_for_each(struct group, group, &run->groups, node)
 		multicast_leave(process, group);
-	list_for_each(struct process, other, &run->processes, node) {
-		if (map_get(&other->partners, process->id)) {
-			struct control_packet notice = notice_about(CONTROL_LINK_CLOSED, process);
-
-			map_remove(&other->partners, process->id);
-			process_send(other, &notice);
-		}
-	}
+	direct_unlink(process);
 	probe_answer_for(process);
 	relay_release_held(process);
 
@@ -316,7 +249,6 @@ static void detach(struct process *process)
 	list_remove(&process->awake);
 	ev_io_stop(run->loop, &process->link_watcher);
 	link_close(process->link);
-	map_free(&process->partners);
 	free(process->free_slots);
 }
 

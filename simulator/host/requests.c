@@ -76,8 +76,7 @@ static int connect_qp(struct process *process, const struct control_message *req
 
 	qp->peer_is_outside = is_outside(process->host, &request->route.gid);
 	reply->message.route.max_unacked = qp->peer_is_outside ? OUTSIDE_WINDOW_PACKETS : 0;
-	qp->report.direct =
-		process->run->direct && peer && process_link_directly(process, peer->process);
+	qp->report.direct = process->run->direct && peer && direct_link(process, peer->process);
 	reply->message.route.process = qp->report.direct ? peer->process->id : FABRIC_PROCESS;
 	return resolve(process, request, reply);
 }
@@ -125,27 +124,28 @@ static int port_status(struct process *process, const struct control_message *re
 	return error;
 }
 
+static const struct {
+	handler *handle;
+	bool needs_device; /* it comes after a hello; the others come on a socket with none */
+} requests[CONTROL_TYPE_COUNT] = {
+	[CONTROL_HELLO] = { hello, false },
+	[CONTROL_CREATE_QP] = { create_qp, true },
+	[CONTROL_CONNECT_QP] = { connect_qp, true },
+	[CONTROL_DESTROY_QP] = { destroy_qp, true },
+	[CONTROL_RESOLVE] = { resolve, true },
+	[CONTROL_JOIN] = { join, true },
+	[CONTROL_LEAVE] = { leave, true },
+	[CONTROL_CM_OPEN] = { cm_serve_open, false },
+	[CONTROL_CM_COMMAND] = { cm_serve_command, false },
+	[CONTROL_PORT_STATUS] = { port_status, false },
+};
+
 void requests_serve(struct process *process, const struct control_packet *packet)
 {
-	static handler *const handlers[CONTROL_TYPE_COUNT] = {
-		[CONTROL_HELLO] = hello,
-		[CONTROL_CREATE_QP] = create_qp,
-		[CONTROL_CONNECT_QP] = connect_qp,
-		[CONTROL_DESTROY_QP] = destroy_qp,
-		[CONTROL_RESOLVE] = resolve,
-		[CONTROL_JOIN] = join,
-		[CONTROL_LEAVE] = leave,
-		[CONTROL_CM_OPEN] = cm_serve_open,
-		[CONTROL_CM_COMMAND] = cm_serve_command,
-		[CONTROL_PORT_STATUS] = port_status,
-	};
 	const struct control_message *request = &packet->message;
 	struct control_packet reply = control_packet(request->type);
-	handler *handle = handlers[request->type];
-	bool before_hello = request->type == CONTROL_HELLO || request->type == CONTROL_CM_OPEN ||
-			    request->type == CONTROL_CM_COMMAND ||
-			    request->type == CONTROL_PORT_STATUS;
-	bool in_turn = before_hello == (process->host == NULL);
+	handler *handle = requests[request->type].handle;
+	bool in_turn = requests[request->type].needs_device == (process->host != NULL);
 
 	if (request->type == CONTROL_QP_FAILED) {
 		explain_failure(process, request);

@@ -98,16 +98,10 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 
 void run_change(struct run *run, const struct change *change)
 {
-	run->direct = false;
+	direct_end(run);
+	/* What was sent before the change meets the network as it was. */
 	list_for_each(struct process, process, &run->processes, node)
-		if (process->host)
-			process->shared->switched = true;
-	list_for_each(struct process, process, &run->processes, node) {
-		/* What was sent before the change meets the network as it was. */
 		process_drain(process);
-		list_for_each(struct host_qp, qp, &process->qps, node)
-			qp->report.direct = false;
-	}
 	pacer_catch_up(&run->pacer);
 	fabric_change(&run->fabric, change);
 }
@@ -122,8 +116,8 @@ bool run_finish(struct run *run, json_t **statistics)
 	pacer_catch_up(&run->pacer);
 	run->statistics.duration_ps = run->fabric.now_ps;
 	if (run->pacer.slip_ps >= NOTABLE_SLIP_PS)
-		warnx("the machine was too busy to keep time: the simulated clock slipped by %.2f "
-		      "s",
+		warnx("the machine was too busy to keep time: "
+		      "the simulated clock slipped by %.2f s",
 		      (double)run->pacer.slip_ps / (double)PS_PER_S);
 
 	list_for_each(struct process, process, &run->processes, node)

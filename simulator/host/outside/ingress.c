@@ -13,8 +13,7 @@
 
 enum {
 	MAX_FLOWS = 4096,
-	/* A PSN so far from the last is a new connection, on a queue pair number that was used
-	 * before. */
+	/* A PSN so far from the last is a new connection, on a reused queue pair number. */
 	MAX_PSN_LEAP = 1 << 18,
 	OUTSIDE_FLOW_BIT = 1 << 29,
 };

@@ -30,7 +30,7 @@ void ingress_submit(struct ingress *ingress, const struct packet *packet, const 
 /* Takes a frame that is not RoCE, and that has its destination. */
 void ingress_submit_plain(struct ingress *ingress, struct frame *frame);
 
-/* Each start says on standard error why it fails, and leaves what it made to its stop. */
+/* Each start says on standard error why it fails, and leaves what it made to be freed. */
 bool gateway_start(struct run *run);
 void gateway_free(struct run *run);
 

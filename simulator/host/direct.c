@@ -1,0 +1,93 @@
+/* The direct path: a link between two processes, while there is nothing to simulate or capture. */
+#include <dirent.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "simulator/host/internal.h"
+#include "simulator/must.h"
+
+enum {
+	SPARE_DESCRIPTORS = 32, /* that direct links leave to a program */
+};
+
+static struct control_packet notice_about(enum control_type type, const struct process *partner)
+{
+	struct control_packet notice = control_packet(type);
+
+	notice.message.route.process = partner->id;
+	return notice;
+}
+
+static void add_partner(struct process *process, struct process *partner, struct link_end end)
+{
+	struct control_packet notice = notice_about(CONTROL_LINK_OPENED, partner);
+
+	must(map_put(&process->partners, partner->id, partner));
+	control_put_link(&notice, 0, end);
+	process_send(process, &notice);
+}
+
+/* A process that could not receive a link would lose its device. Hardware asks for nothing. */
+static bool lacks_descriptors(const struct process *process)
+{
+	pid_t pid = process->pid;
+	struct rlimit limit;
+	rlim_t used = 0;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *folder = prlimit(pid, RLIMIT_NOFILE, NULL, &limit) == 0 ? opendir(path) : NULL;
+
+	if (!folder)
+		return false;
+	while (readdir(folder))
+		used++;
+	closedir(folder);
+	return used + SPARE_DESCRIPTORS > limit.rlim_cur;
+}
+
+bool direct_link(struct process *process, struct process *partner)
+{
+	struct link_end ends[2];
+
+	if (map_get(&process->partners, partner->id))
+		return true;
+	if (lacks_descriptors(process) || lacks_descriptors(partner) ||
+	    !link_create(&process->run->options.link, process == partner, ends))
+		return false;
+	add_partner(process, partner, ends[0]);
+	if (process != partner)
+		add_partner(partner, process, ends[1]);
+	return true;
+}
+
+void direct_unlink(struct process *process)
+{
+	list_for_each(struct process, other, &process->run->processes, node) {
+		if (map_get(&other->partners, process->id)) {
+			struct control_packet notice = notice_about(CONTROL_LINK_CLOSED, process);
+
+			map_remove(&other->partners, process->id);
+			process_send(other, &notice);
+		}
+	}
+	map_free(&process->partners);
+}
+
+/*
+ * A sender may act on its flag before its peer's is set, and that reorders nothing. Its switched
+ * frames have to pass through this thread, so they arrive after every flag is set; and a process
+ * whose flag is set reads its direct links dry before each batch from the fabric. Nothing may be
+ * relayed from inside the loop.
+ */
+void direct_end(struct run *run)
+{
+	run->direct = false;
+	list_for_each(struct process, process, &run->processes, node) {
+		if (process->host)
+			process->shared->switched = true;
+		list_for_each(struct host_qp, qp, &process->qps, node)
+			qp->report.direct = false;
+	}
+}
