@@ -33,6 +33,18 @@ limited() {
 	((count > 0 && count < 40))
 }
 
+@test "a guest that finds rocefab with no descriptor left is reported" {
+	printf '%s\n' 'hosts: {h1: {address: 192.0.2.1}, g1: {address: 192.0.2.11, guest: true}}' \
+		'links: [{endpoints: [h1, g1]}]' >net.yaml
+	start rocefab run -t net.yaml -- sh -c 'touch started && exec sleep infinity' 2>errors
+	eventually test -e started
+	prlimit --pid "$pid" --nofile=3:
+	python3 -c 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])' \
+		"$TMPDIR"/rocefab-*/g1.sock
+	eventually grep -q 'guest g1 cannot connect: Too many open files' errors
+	prlimit --pid "$pid" --nofile=100:
+}
+
 @test "a limit on the size of files is named, with the one that would do" {
 	limited '-f 2000' rocefab run -- ibv_devinfo
 	[[ $status != 0 && $errors =~ 'needs a ulimit -f of '([0-9]+)' KiB' ]]

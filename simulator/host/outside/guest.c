@@ -254,6 +254,11 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
 	int fd = accept4(watcher->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	(void)events;
+	if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+		warn("guest %s cannot connect", name_of(guest));
+		guest->nic->run->failed = true;
+		ev_io_stop(loop, watcher);
+	}
 	if (fd < 0)
 		return;
 	memset(guest->mac, 0xff, MAC_BYTES);
