@@ -106,10 +106,13 @@ static bool take_back(struct event_queue *queue)
 
 void event_queue_purge(struct event_queue *queue, uint32_t *reported)
 {
+	struct event_queue purged; /* freed last, since clang-tidy cannot follow list_remove */
+
+	list_init(&purged.waiting);
 	list_for_each(struct waiting_event, waiting, &queue->waiting, node) {
 		if (waiting->event.reported == reported) {
 			list_remove(&waiting->node);
-			free(waiting);
+			list_append(&purged.waiting, &waiting->node);
 		}
 	}
 	engine_finish_waking(queue->engine);
@@ -118,4 +121,5 @@ void event_queue_purge(struct event_queue *queue, uint32_t *reported)
 		--*reported;
 		event_queue_advance(queue);
 	}
+	event_queue_free(&purged);
 }

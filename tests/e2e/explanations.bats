@@ -59,8 +59,7 @@ fails_across() {
 @test "a send that would wait for ever for a receive" {
 	start rocefab run -- mishap endless-wait 2>errors
 	eventually grep -q rnr_retry errors
-	errors=$(<errors)
-	assert_said 'h1 qp 17: a send of 64 bytes (wr_id 7) has waited * s for its peer, qp 18, to post a *'
+	grep 'h1 qp 17: a send of 64 bytes (wr_id 7) has waited .* s for its peer, qp 18, to post a' errors
 	assert_equal "$(wc -l <errors)" 1
 }
 
