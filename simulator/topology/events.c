@@ -4,6 +4,7 @@
 #include "simulator/topology/flow_writer.h"
 #include "simulator/topology/format.h"
 #include "simulator/topology/impairments.h"
+#include "simulator/topology/references.h"
 
 #define MAX_EVENTS 100000u
 

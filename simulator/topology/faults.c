@@ -3,6 +3,7 @@
 
 #include "simulator/must.h"
 #include "simulator/topology/format.h"
+#include "simulator/topology/references.h"
 #include "simulator/topology/vocabulary.h"
 
 #define MAX_FAULTS  10000u

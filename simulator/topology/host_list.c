@@ -4,6 +4,7 @@
 
 #include "simulator/must.h"
 #include "simulator/topology/builder.h"
+#include "simulator/topology/references.h"
 
 void host_list_add(struct host_list *list, uint32_t first, uint32_t last)
 {

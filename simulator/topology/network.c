@@ -1,6 +1,7 @@
 /* The `hosts`, `switches` and `links` of a file. */
 #include "simulator/topology/format.h"
 #include "simulator/topology/impairments.h"
+#include "simulator/topology/references.h"
 
 /* `settings` may be NULL. To list a node that was generated is to give it settings. */
 static bool read_node(struct loader *loader, bool is_switch, const char *name, uint32_t line,

@@ -7,6 +7,7 @@
 #include "simulator/must.h"
 #include "simulator/topology/format.h"
 #include "simulator/topology/host_list.h"
+#include "simulator/topology/references.h"
 
 #define MAX_ROUTES 100000u
 #define NONE	   UINT32_MAX
