@@ -70,33 +70,41 @@ static void change_nic(struct node *nic, const struct change *change)
 	}
 }
 
-/* A switch, or a NIC's host. */
-static uint32_t owner_of(const struct fabric *fabric, const struct node *node)
+/* Each of these returns the first port that the change names. */
+static const struct port *change_links(struct fabric *fabric, const struct change *change)
 {
-	return node->is_nic ? node->model->host : node_index(fabric, node);
+	const struct topology *topology = fabric->topology;
+	const struct port *first = NULL;
+
+	for (const struct topology_link *link =
+		     topology_link_between(topology, change->a, change->b);
+	     link; link = link->next_parallel) {
+		struct port *from_a = &fabric->ports[2 * (link - topology->links) +
+						     topology_side_of(topology, link, change->a)];
+
+		change_link(from_a, change);
+		first = first ? first : from_a;
+	}
+	return first;
+}
+
+static const struct port *change_host(struct fabric *fabric, const struct change *change)
+{
+	for_each_nic(nic, fabric->topology, change->a)
+		change_nic(&fabric->nodes[nic - fabric->topology->nodes], change);
+	return fabric->nodes[change->a].ports[0];
 }
 
 void fabric_change(struct fabric *fabric, const struct change *change)
 {
 	bool of_link = change->kind <= CHANGE_LINK_SETTINGS;
-	const struct port *first = NULL;
 
 	fabric->moved_ps = fabric->now_ps;
-	for (size_t i = 0; i < 2 * (size_t)fabric->topology->link_count; i++) {
-		struct port *port = &fabric->ports[i];
 
-		if (owner_of(fabric, port->node) != change->a ||
-		    (of_link && owner_of(fabric, port->far->node) != change->b))
-			continue;
-		if (of_link)
-			change_link(port, change);
-		else
-			change_nic(port->node, change);
-		first = first ? first : port;
-	}
-	if (first)
-		notify(fabric,
-		       (struct sighting){ .kind = SEEN_CHANGE, .port = first, .change = change });
+	const struct port *first =
+		of_link ? change_links(fabric, change) : change_host(fabric, change);
+
+	notify(fabric, (struct sighting){ .kind = SEEN_CHANGE, .port = first, .change = change });
 }
 
 static void on_cue(struct timer *timer)

@@ -1,4 +1,4 @@
-/* Names are kept in a balanced tree, so no step looks at every node. */
+/* Nodes are indexed by name and links by their ends, so that no look-up grows with the network. */
 #include "simulator/topology/builder.h"
 
 #include <arpa/inet.h>
@@ -151,6 +151,30 @@ bool builder_add_link(struct builder *builder, const struct topology_link *link,
 	return true;
 }
 
+static uint64_t pair_key(uint32_t a, uint32_t b)
+{
+	return (uint64_t)MIN(a, b) << 32 | MAX(a, b);
+}
+
+const struct topology_link *topology_link_between(const struct topology *topology, uint32_t a,
+						  uint32_t b)
+{
+	return map_get(&topology->links_by_ends, pair_key(a, b));
+}
+
+static void index_links(struct topology *topology)
+{
+	must(map_reserve(&topology->links_by_ends, topology->link_count));
+	for (uint32_t i = topology->link_count; i--;) {
+		struct topology_link *link = &topology->links[i];
+		uint64_t key = pair_key(topology_owner(topology, link->ends[0]),
+					topology_owner(topology, link->ends[1]));
+
+		link->next_parallel = map_get(&topology->links_by_ends, key);
+		must(map_put(&topology->links_by_ends, key, link));
+	}
+}
+
 static void keep(void *node)
 {
 	(void)node; /* the array owns it */
@@ -171,6 +195,7 @@ bool builder_connect(struct builder *builder)
 	for (uint32_t i = 0; i < topology->node_count; i++)
 		if (!topology->nodes[i].device)
 			index_name(topology, &topology->nodes[i]);
+	index_links(topology);
 	return check_addresses(builder) && check_paths(builder);
 }
 
@@ -194,6 +219,7 @@ void topology_free(struct topology *topology)
 			free(topology->nodes[i].name);
 	for (uint32_t i = 0; i < topology->fault_count; i++)
 		free(topology->faults[i].origin);
+	map_free(&topology->links_by_ends);
 	free(topology->nodes);
 	free(topology->links);
 	free(topology->routes);

@@ -76,21 +76,17 @@ bool choose_link(struct loader *loader, const struct value *where, const uint32_
 	const char *a = topology->nodes[ends[0]].name, *b = topology->nodes[ends[1]].name;
 	uint32_t count = 0;
 
-	/* A host has few links, so the search is from one if there is one. */
-	size_t near = topology->nodes[ends[0]].is_switch;
-
-	for_each_nic(node, topology, ends[near]) {
-		for_each_port(port, topology, node - topology->nodes) {
-			if (topology_side_of(topology, &topology->links[port / 2], ends[!near]) ==
-				    !(port % 2) &&
-			    ++count == MAX(cable, 1))
-				*link = port / 2;
+	for (const struct topology_link *each = topology_link_between(topology, ends[0], ends[1]);
+	     each; each = each->next_parallel) {
+		count++;
+		if (cable ? count == cable : count == 1 && !each->next_parallel) {
+			*link = (uint32_t)(each - topology->links);
+			return true;
 		}
 	}
 	if (!count)
 		return refuse(loader, where, "'%s' has no link to '%s'", a, b);
-	return (cable ? cable <= count : count == 1) ||
-	       refuse(loader, where,
+	return refuse(loader, where,
 		      "the links between '%s' and '%s' number %u; choose one with 'cable', from 1",
 		      a, b, count);
 }

@@ -39,12 +39,9 @@ const struct topology_node *topology_find_host(const struct topology *topology, 
 int topology_side_of(const struct topology *topology, const struct topology_link *link,
 		     uint32_t node)
 {
-	for (int side = 0; side < 2; side++) {
-		const struct topology_node *end = &topology->nodes[link->ends[side]];
-
-		if ((end->is_switch ? link->ends[side] : end->host) == node)
+	for (int side = 0; side < 2; side++)
+		if (topology_owner(topology, link->ends[side]) == node)
 			return side;
-	}
 	return -1;
 }
 

@@ -10,6 +10,7 @@
 
 #include "simulator/topology/script.h"
 #include "simulator/topology/settings.h"
+#include "wire/base/map.h"
 
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION /* so that short inputs reach them, and quickly */
 #define TOPOLOGY_MAX_HOSTS    128u
@@ -53,6 +54,7 @@ struct topology_link {
 	uint32_t ends[2];	    /* indexes of nodes */
 	struct impairments from[2]; /* from[i] acts on the frames that ends[i] sends */
 	uint32_t next_port[2];	    /* of ends[i], in the order of the links; or NO_PORT */
+	const struct topology_link *next_parallel; /* see topology_link_between */
 };
 
 /* At switch `at`, frames for any NIC of host `to` leave by `link`, if that is up. */
@@ -106,6 +108,7 @@ struct topology {
 
 	bool names_are_ids;  /* read from ns-3's format, whose node 7 is h7 or s7 */
 	void *nodes_by_name; /* a tsearch(3) tree */
+	struct map links_by_ends;
 };
 
 /* Declares `nic`, and points it at each NIC of the host with that index. */
@@ -122,6 +125,12 @@ struct topology {
 static inline uint32_t topology_peer(const struct topology *topology, uint32_t port)
 {
 	return topology->links[port / 2].ends[!(port % 2)];
+}
+
+/* A switch itself, or a NIC's host: the node that a file means by its name. */
+static inline uint32_t topology_owner(const struct topology *topology, uint32_t node)
+{
+	return topology->nodes[node].is_switch ? node : topology->nodes[node].host;
 }
 
 /* One line for the user, such as "FILE:LINE: cause". */
@@ -174,6 +183,13 @@ const struct topology_node *topology_find_host(const struct topology *topology, 
 
 /* The same, but a switch too. */
 const struct topology_node *topology_find_node(const struct topology *topology, const char *name);
+
+/*
+ * The first link between two hosts or switches, or NULL. `next_parallel` leads through the others,
+ * in their order.
+ */
+const struct topology_link *topology_link_between(const struct topology *topology, uint32_t a,
+						  uint32_t b);
 
 /* Which end of the link is this switch, or a NIC of this host: 0, 1, or -1 for neither. */
 int topology_side_of(const struct topology *topology, const struct topology_link *link,

@@ -111,3 +111,19 @@ Test(routing, hosts_with_two_devices_carry_two_flows_at_full_rate)
 	for (uint32_t i = 0; i < 2; i++)
 		expect_within(flow_gbps(i), 40 * EFFICIENCY, 0.005);
 }
+
+Test(routing, a_change_reaches_every_parallel_link_and_every_nic_and_nothing_else)
+{
+	build("hosts: [h1, h2]\nswitches: [s1]\n"
+	      "links: [endpoints: [h1, s1], endpoints: [h2, s1], endpoints: [s1, h1]]\n"
+	      "events: [{at: 0, link: [s1, h1], set: {from: {h1: {delay: 1us}}}},\n"
+	      "  {at: 0, host: h1, set: down}]");
+	fabric_start(&fabric);
+	for (size_t i = 0; i < 6; i++) {
+		bool of_h1 = i == 0 || i == 5;
+
+		cr_expect_eq(fabric.ports[i].impairments.delay_ps, of_h1 ? US(1) : 0, "port %zu",
+			     i);
+		cr_expect_eq(fabric.ports[i].node->down, of_h1, "port %zu", i);
+	}
+}

@@ -63,3 +63,19 @@ Test(builder, limits)
 	expect_limit(repeat(TWO_SWITCHES, "- endpoints: [s1, s2] # ", "\n", 99999), 100004,
 		     "100000 links");
 }
+
+Test(builder, parallel_links_are_found_in_order_from_either_end)
+{
+	struct topology *topology =
+		load(TWO_SWITCHES "- endpoints: [s1, s2]\n- endpoints: [s1, h1]\n"
+				  "- endpoints: [s2, s1]");
+	const struct topology_link *links = topology->links;
+	uint32_t s1 = topology->nic_count, s2 = s1 + 1;
+
+	cr_expect_eq(topology_link_between(topology, s1, 0), &links[0]);
+	cr_expect(links[0].next_parallel == &links[3] && !links[3].next_parallel);
+	cr_expect_eq(topology_link_between(topology, s2, s1), &links[2]);
+	cr_expect(links[2].next_parallel == &links[4] && !links[4].next_parallel);
+	cr_expect_null(topology_link_between(topology, 0, s2));
+	topology_free(topology);
+}

@@ -35,3 +35,11 @@ Test(static_routes, that_cannot_work_are_refused)
 	expect_error(FOUR_HOSTS "routes: [{at: s1, to: h1..h2, via: h1}]", 2,
 		     "to 'h2' never arrives");
 }
+
+/* Each switch has 16,385 ports, which no route may search. */
+Test(static_routes, limit)
+{
+	expect_limit(repeat("generate: {dumbbell: {hosts: 32768}}\nroutes:\n",
+			    "- {at: s1, to: h32768, via: s2} # ", "\n", 100001),
+		     100003, "100000 routes");
+}
