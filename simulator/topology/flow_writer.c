@@ -27,8 +27,8 @@ void flow_writer_finish(struct flow_writer *writer)
 bool flow_writer_has_room(const struct flow_writer *writer, double count)
 {
 	return count <= TOPOLOGY_MAX_FLOWS - writer->topology->flow_count ||
-	       error_at(writer->error, writer->place,
-			"%.0f more would be past the limit of %u flows", count, TOPOLOGY_MAX_FLOWS);
+	       error_at(writer->error, writer->place, "this makes %.0f, past the limit of %u flows",
+			writer->topology->flow_count + count, TOPOLOGY_MAX_FLOWS);
 }
 
 bool flow_writer_add(struct flow_writer *writer, struct flow_spec flow, uint32_t from, uint32_t to)

@@ -1,12 +1,15 @@
-/* The `flows` of a file. An entry is one flow, or a pattern of many. */
+/*
+ * The `flows` of a file. An entry is one flow, or a pattern of many. Patterns are read twice, first
+ * only to count, so that a file with too many flows is refused before any is made.
+ */
 #include <search.h>
 #include <string.h>
 
 #include "simulator/must.h"
 #include "simulator/topology/format.h"
 #include "simulator/topology/patterns.h"
+#include "wire/packet/packet.h"
 
-#define ECN_BITS	0x03
 #define MAX_SIZE_POINTS 1000u
 
 enum pattern {
@@ -31,31 +34,38 @@ struct choice {
 
 static const struct {
 	const char *title;
+	pattern_counter *count;
 	pattern_expander *expand;
 	struct choice needs[3];
 	const char *takes[3]; /* beside those, and the keys that all take */
 } patterns[] = {
 	[SINGLE] = { "a flow with no 'pattern'",
+		     count_pairs,
 		     expand_pairs,
 		     { { .one = "from" }, { .one = "to" }, { .one = "size" } },
 		     { "name", "after" } },
 	[INCAST] = { "an incast",
+		     count_pairs,
 		     expand_pairs,
 		     { { .one = "to" }, { .one = "size" } },
 		     { "from", "after" } },
 	[PERMUTATION] = { "a permutation",
+			  count_permutation,
 			  expand_permutation,
 			  { { .one = "size" } },
 			  { "hosts", "after" } },
 	[ALL_TO_ALL] = { "an all-to-all",
+			 count_pairs,
 			 expand_pairs,
 			 { { .one = "size" } },
 			 { "hosts", "after" } },
 	[RING_ALL_REDUCE] = { "a ring all-reduce",
+			      count_ring_all_reduce,
 			      expand_ring_all_reduce,
 			      { { .one = "size" } },
 			      { "hosts", "after" } },
 	[POISSON] = { "a Poisson pattern",
+		      count_poisson,
 		      expand_poisson,
 		      { { "size", "sizes" }, { "load", "per_second" }, { "count", "duration" } },
 		      { "hosts", "from", "to" } },
@@ -63,8 +73,15 @@ static const struct {
 
 struct flow_reader {
 	struct flow_writer writer;
-	struct hsearch_data names; /* each has its flow's index */
-	uint64_t entries;	   /* so far */
+	struct host_list everyone;
+	double foreseen;  /* flows, by the count so far */
+	uint64_t entries; /* that have been expanded */
+	void *names;	  /* a tsearch(3) tree of struct flow_name */
+};
+
+struct flow_name {
+	const char *text;
+	uint32_t flow;
 };
 
 static bool read_size_point(struct loader *loader, const struct value *value,
@@ -193,7 +210,7 @@ static bool check_keys(struct loader *loader, const struct value *map, enum patt
 
 /* Hosts that were not named are all hosts. Afterwards, every sender has a receiver. */
 static bool settle_hosts(struct loader *loader, const struct value *map, enum pattern pattern,
-			 struct traffic *traffic)
+			 const struct host_list *everyone, struct traffic *traffic)
 {
 	const struct topology *topology = loader->topology;
 
@@ -205,7 +222,10 @@ static bool settle_hosts(struct loader *loader, const struct value *map, enum pa
 		return refuse(loader, value_member(map, "to"), "an incast is to one host");
 	if (!traffic->from.count)
 		host_list_add(&traffic->from, 0, topology->host_count - 1);
-	if (!traffic->to.count)
+	/* A file may have a Poisson entry for each host, so those share their list of receivers. */
+	if (!traffic->to.count && pattern == POISSON)
+		traffic->to = *everyone;
+	else if (!traffic->to.count)
 		host_list_add(&traffic->to, 0, topology->host_count - 1);
 	if (traffic->to.count == 1)
 		host_list_remove(&traffic->from, traffic->to.hosts[0]);
@@ -213,82 +233,130 @@ static bool settle_hosts(struct loader *loader, const struct value *map, enum pa
 					     topology->nodes[traffic->to.hosts[0]].name);
 }
 
-/* Reads `after`, and then gives `name` to the flow that is about to be added. */
-static bool read_names(struct loader *loader, const struct value *map, struct flow_reader *reader,
-		       struct flow_spec *flow)
+static int compare_names(const void *a, const void *b)
 {
-	const struct value *after = value_member(map, "after"), *name = value_member(map, "name");
-	ENTRY *found;
-
-	if (after) {
-		if (!expect_kind(loader, after, VALUE_TEXT, "'after'", NULL))
-			return false;
-		if (!hsearch_r((ENTRY){ .key = (char *)after->text }, FIND, &found, &reader->names))
-			return refuse(loader, after, "no flow above this one has the name '%s'",
-				      after->text);
-		flow->after = (uint32_t)(uintptr_t)found->data;
-	}
-	if (!name)
-		return true;
-
-	ENTRY entry = { (char *)name->text, (void *)(uintptr_t)loader->topology->flow_count };
-
-	if (!expect_kind(loader, name, VALUE_TEXT, "a flow's name", NULL))
-		return false;
-	must(hsearch_r(entry, ENTER, &found, &reader->names));
-	return found->data == entry.data ||
-	       refuse(loader, name, "a flow above this one has the name '%s'", name->text);
+	return strcmp(((const struct flow_name *)a)->text, ((const struct flow_name *)b)->text);
 }
 
-static bool read_traffic(struct loader *loader, const struct value *map, struct flow_reader *reader,
-			 struct traffic *traffic)
+static const struct flow_name *find_name(const struct flow_reader *reader, const char *text)
+{
+	struct flow_name **found =
+		tfind(&(struct flow_name){ .text = text }, &reader->names, compare_names);
+
+	return found ? *found : NULL;
+}
+
+static bool read_after(struct loader *loader, const struct value *after,
+		       const struct flow_reader *reader, struct flow_spec *flow)
+{
+	if (!expect_kind(loader, after, VALUE_TEXT, "'after'", NULL))
+		return false;
+
+	const struct flow_name *name = find_name(reader, after->text);
+
+	if (!name)
+		return refuse(loader, after, "no flow above this one has the name '%s'",
+			      after->text);
+	flow->after = name->flow;
+	return true;
+}
+
+/* Of the flow that is about to be added. */
+static bool read_name(struct loader *loader, const struct value *value, struct flow_reader *reader)
+{
+	if (!expect_kind(loader, value, VALUE_TEXT, "a flow's name", NULL))
+		return false;
+	if (find_name(reader, value->text))
+		return refuse(loader, value, "a flow above this one has the name '%s'",
+			      value->text);
+
+	struct flow_name *name = must_calloc(1, sizeof(*name));
+
+	*name = (struct flow_name){ value->text, loader->topology->flow_count };
+	must(tsearch(name, &reader->names, compare_names) != NULL);
+	return true;
+}
+
+/* All but `name` and `after`. The traffic is for free_traffic, also after a failure. */
+static bool read_traffic(struct loader *loader, const struct value *map,
+			 const struct flow_reader *reader, int *pattern, struct traffic *traffic)
 {
 	const struct value *word = value_member(map, "pattern");
-	int pattern = SINGLE;
 
+	*pattern = SINGLE;
+	*traffic = (struct traffic){ .flow = default_flow() };
 	if (!check_section(loader, &flow_section, map) ||
-	    (word && !read_word(loader, word, "pattern", pattern_words, &pattern)) ||
-	    !check_keys(loader, map, (enum pattern)pattern) ||
+	    (word && !read_word(loader, word, "pattern", pattern_words, pattern)) ||
+	    !check_keys(loader, map, (enum pattern) * pattern) ||
 	    !read_section(loader, &flow_section, map, traffic) ||
-	    !settle_hosts(loader, map, (enum pattern)pattern, traffic) ||
-	    !read_names(loader, map, reader, &traffic->flow))
+	    !settle_hosts(loader, map, (enum pattern) * pattern, &reader->everyone, traffic))
 		return false;
+	traffic->flow.traffic_class &= (uint8_t)~ECN_MASK;
 	/* `load: 30` is far more likely a slip than thirty times the link. */
-	if (traffic->load > 2)
-		return refuse(loader, value_member(map, "load"),
-			      "a load is at most 200%%; without a %% sign it is a fraction");
-	traffic->flow.traffic_class &= (uint8_t)~ECN_BITS;
-	reader->writer.place = place_of(loader, map);
-	return patterns[pattern].expand(&reader->writer, traffic);
+	return traffic->load <= 2 ||
+	       refuse(loader, value_member(map, "load"),
+		      "a load is at most 200%%; without a %% sign it is a fraction");
 }
 
-static bool read_entry(struct loader *loader, const struct value *map, void *target)
+static void free_traffic(const struct flow_reader *reader, struct traffic *traffic)
+{
+	free(traffic->from.hosts);
+	if (traffic->to.hosts != reader->everyone.hosts)
+		free(traffic->to.hosts);
+	free(traffic->sizes.points);
+}
+
+static bool count_entry(struct loader *loader, const struct value *map, void *target)
 {
 	struct flow_reader *reader = target;
-	/* Each entry draws its own numbers, so that a change to one leaves the others alone. */
-	struct traffic traffic = { default_flow(),
-				   .random = loader->topology->seed ^ ++reader->entries << 40 };
-	bool ok = read_traffic(loader, map, reader, &traffic);
+	bool ok = true;
 
-	free(traffic.from.hosts);
-	free(traffic.to.hosts);
-	free(traffic.sizes.points);
+	if (value_member(map, "pattern")) {
+		struct traffic traffic;
+		int pattern;
+
+		ok = read_traffic(loader, map, reader, &pattern, &traffic);
+		if (ok)
+			reader->foreseen += patterns[pattern].count(loader->topology, &traffic);
+		free_traffic(reader, &traffic);
+	} else {
+		reader->foreseen++;
+	}
+	reader->writer.place = place_of(loader, map);
+	return ok && flow_writer_has_room(&reader->writer, reader->foreseen);
+}
+
+static bool expand_entry(struct loader *loader, const struct value *map, void *target)
+{
+	const struct value *after = value_member(map, "after"), *name = value_member(map, "name");
+	struct flow_reader *reader = target;
+	struct traffic traffic;
+	int pattern;
+	bool ok = read_traffic(loader, map, reader, &pattern, &traffic) &&
+		  (!after || read_after(loader, after, reader, &traffic.flow)) &&
+		  (!name || read_name(loader, name, reader));
+
+	/* Each entry draws its own numbers, so that a change to one leaves the others alone. */
+	traffic.random = loader->topology->seed ^ ++reader->entries << 40;
+	reader->writer.place = place_of(loader, map);
+	ok = ok && patterns[pattern].expand(&reader->writer, &traffic);
+	free_traffic(reader, &traffic);
 	return ok;
 }
 
 bool read_flows(struct loader *loader, const struct value *value, void *target)
 {
+	static const char example[] = "[{from: h1, to: h2, size: 1MB}]";
 	struct flow_reader reader = { 0 };
-	size_t entry_count = 0;
 
-	for (const struct value *entry = value->first; entry; entry = entry->next)
-		entry_count++;
-	must(hcreate_r(2 * entry_count, &reader.names));
+	host_list_add(&reader.everyone, 0, loader->topology->host_count - 1);
 	flow_writer_start(&reader.writer, target, loader->error);
 
-	bool ok = read_each(loader, value, "[{from: h1, to: h2, size: 1MB}]", read_entry, &reader);
+	bool ok = read_each(loader, value, example, count_entry, &reader) &&
+		  read_each(loader, value, example, expand_entry, &reader);
 
 	flow_writer_finish(&reader.writer);
-	hdestroy_r(&reader.names);
+	tdestroy(reader.names, free);
+	free(reader.everyone.hosts);
 	return ok;
 }

@@ -109,6 +109,8 @@ bool topology_add_flow_file(struct topology *topology, const char *path,
 	bool ok = tokens_read_line(&tokens, count_keys, &count, "count_of_flows");
 
 	flow_writer_start(&writer, topology, error);
+	writer.place = tokens.place;
+	ok = ok && flow_writer_has_room(&writer, count);
 	for (uint32_t i = 0; ok && i < count; i++)
 		ok = read_flow(&tokens, &writer);
 	flow_writer_finish(&writer);

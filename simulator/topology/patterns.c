@@ -3,15 +3,17 @@
 #include <math.h>
 
 #include "simulator/must.h"
+#include "wire/base/map.h"
 
-/* SplitMix64, as a number from 0 up to 1. It is ours, so that a seed means the same anywhere. */
+#define SPLITMIX_STEP UINT64_C(0x9e3779b97f4a7c15)
+
+/* From 0 up to 1. The generator is not libc's, so that a seed means the same anywhere. */
 static double draw(struct traffic *traffic)
 {
-	uint64_t bits = traffic->random += UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t bits = hash_mix(0, traffic->random);
 
-	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-	bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-	return (double)((bits ^ bits >> 31) >> 11) * 0x1p-53;
+	traffic->random += SPLITMIX_STEP;
+	return hash_to_unit(bits);
 }
 
 static uint32_t draw_below(struct traffic *traffic, uint32_t count)
@@ -19,16 +21,29 @@ static uint32_t draw_below(struct traffic *traffic, uint32_t count)
 	return (uint32_t)(draw(traffic) * count);
 }
 
+/* With several receivers, each sender is one of them. */
+double count_pairs(const struct topology *topology, const struct traffic *traffic)
+{
+	(void)topology;
+	return (double)traffic->from.count * MAX(traffic->to.count - 1, 1);
+}
+
 bool expand_pairs(struct flow_writer *writer, struct traffic *traffic)
 {
 	const struct host_list *from = &traffic->from, *to = &traffic->to;
-	bool ok = flow_writer_has_room(writer, (double)from->count * (to->count - 1));
+	bool ok = true;
 
 	for (uint32_t i = 0; ok && i < from->count; i++)
 		for (uint32_t j = 0; ok && j < to->count; j++)
 			ok = from->hosts[i] == to->hosts[j] ||
 			     flow_writer_add(writer, traffic->flow, from->hosts[i], to->hosts[j]);
 	return ok;
+}
+
+double count_permutation(const struct topology *topology, const struct traffic *traffic)
+{
+	(void)topology;
+	return traffic->from.count;
 }
 
 /* Sattolo's shuffle leaves no host in its own place. */
@@ -48,6 +63,12 @@ bool expand_permutation(struct flow_writer *writer, struct traffic *traffic)
 	return ok;
 }
 
+double count_ring_all_reduce(const struct topology *topology, const struct traffic *traffic)
+{
+	(void)topology;
+	return 2.0 * (traffic->from.count - 1) * traffic->from.count;
+}
+
 /* N - 1 steps reduce and N - 1 gather. In each, a host passes on the Nth that it just received. */
 bool expand_ring_all_reduce(struct flow_writer *writer, struct traffic *traffic)
 {
@@ -55,7 +76,7 @@ bool expand_ring_all_reduce(struct flow_writer *writer, struct traffic *traffic)
 	uint32_t count = traffic->from.count, steps = 2 * (count - 1);
 	uint32_t first = writer->topology->flow_count;
 	struct flow_spec flow = traffic->flow;
-	bool ok = flow_writer_has_room(writer, (double)steps * count);
+	bool ok = true;
 
 	flow.bytes = howmany(flow.bytes, count);
 	for (uint32_t step = 0; ok && step < steps; step++) {
@@ -122,6 +143,18 @@ static double arrival_rate(const struct topology *topology, const struct traffic
 	return traffic->load * rate_bps / (8 * mean);
 }
 
+double count_poisson(const struct topology *topology, const struct traffic *traffic)
+{
+	if (traffic->count)
+		return traffic->count;
+
+	double mean = mean_bytes(traffic), per_second = 0;
+
+	for (uint32_t i = 0; i < traffic->from.count; i++)
+		per_second += arrival_rate(topology, traffic, traffic->from.hosts[i], mean);
+	return per_second * (double)traffic->duration_ps / (double)PS_PER_S;
+}
+
 /* `sums` are of the senders' arrival rates, each with all before it. */
 static uint32_t draw_sender(struct traffic *traffic, const double *sums)
 {
@@ -145,8 +178,6 @@ static bool add_arrivals(struct flow_writer *writer, struct traffic *traffic, co
 	double duration_ps = (double)traffic->duration_ps;
 	struct flow_spec flow = traffic->flow;
 
-	if (!flow_writer_has_room(writer, traffic->count + duration_ps / mean_gap_ps))
-		return false;
 	for (uint32_t i = 0; !traffic->count || i < traffic->count; i++) {
 		elapsed_ps -= log1p(-draw(traffic)) * mean_gap_ps;
 		if (!traffic->count && elapsed_ps >= duration_ps)

@@ -29,7 +29,10 @@ struct traffic {
 	uint64_t duration_ps;
 };
 
+/* How many flows it will be, or for arrivals over a duration, how many are to be expected. */
+typedef double pattern_counter(const struct topology *topology, const struct traffic *traffic);
 typedef bool pattern_expander(struct flow_writer *writer, struct traffic *traffic);
 
-pattern_expander expand_pairs; /* from each to each other */
-pattern_expander expand_permutation, expand_ring_all_reduce, expand_poisson;
+/* Pairs are from each to each other. */
+pattern_counter count_pairs, count_permutation, count_ring_all_reduce, count_poisson;
+pattern_expander expand_pairs, expand_permutation, expand_ring_all_reduce, expand_poisson;

@@ -62,3 +62,31 @@ Test(flow_entries, too_many_are_refused_before_they_are_made)
 	expect_error(FLOW "{pattern: poisson, size: 1B, load: 1, duration: 1h}", 3,
 		     "4000000 flows");
 }
+
+/* Making the first entry would find that no flow has that name. */
+Test(flow_entries, all_entries_are_counted_before_the_first_is_made)
+{
+	expect_error("generate: {star: {hosts: 1000, host_links: {rate: 8Gbps}}}\nflows:\n"
+		     "- {from: h1, to: h2, size: 1B, after: nobody}\n"
+		     "- {pattern: incast, to: h1, size: 1B}\n"
+		     "- {pattern: permutation, size: 1B}\n"
+		     "- {pattern: all_to_all, size: 1B}\n"
+		     "- {pattern: ring_all_reduce, size: 1B}\n"
+		     "- {pattern: poisson, size: 1B, load: 1, count: 5}\n"
+		     "- {pattern: poisson, size: 1MB, load: 50%, duration: 3s}\n",
+		     9, "this makes 4499005, past the limit");
+}
+
+Test(flow_entries, many_names_may_differ_only_at_their_ends)
+{
+	char *text = repeat(CABLE "flows:\n", "- {from: h1, to: h2, size: 1B, name: transfer_",
+			    "}\n", 100000);
+	char *followed =
+		repeat(text, "- {from: h1, to: h2, size: 1B, after: transfer_7777", "}", 1);
+	struct topology *topology = load(followed);
+
+	cr_expect_eq(topology->flows[100000].after, 77770);
+	topology_free(topology);
+	free(followed);
+	free(text);
+}
