@@ -10,8 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define obstack_chunk_alloc malloc
-#define obstack_chunk_free  free
+#include "simulator/must.h"
 
 struct anchor {
 	const char *name;
@@ -145,18 +144,19 @@ struct members {
 	struct value merge; /* the member "<<", if it has a key */
 };
 
-/* Returns the member that now has this key: an earlier one stays. NULL if memory ran out. */
+/* Returns the member that now has this key: an earlier one stays. */
 static const struct value *add_member(struct reader *reader, struct members *members,
 				      const struct value *member)
 {
 	struct value *copy = copy_value(reader, member);
 	struct value **found = tsearch(copy, &members->by_key, compare_keys);
 
-	if (found && *found == copy) {
+	must(found != NULL);
+	if (*found == copy) {
 		members->last = *members->tail = copy;
 		members->tail = &copy->next;
 	}
-	return found ? *found : NULL;
+	return *found;
 }
 
 static bool merge_map(struct reader *reader, struct members *members, const struct value *map)
@@ -166,8 +166,7 @@ static bool merge_map(struct reader *reader, struct members *members, const stru
 	for (const struct value *member = map->first; member; member = member->next) {
 		if (!charge(reader, members->merge.line, 1))
 			return false;
-		if (!add_member(reader, members, member))
-			return error_no_memory(reader->error);
+		add_member(reader, members, member);
 	}
 	return true;
 }
@@ -216,8 +215,6 @@ static bool read_member(struct reader *reader, uint32_t depth, struct members *m
 	const struct value *holder =
 		is_merge ? &members->merge : add_member(reader, members, &member);
 
-	if (!holder)
-		return error_no_memory(reader->error);
 	return holder == *slot || fail(reader, member.line, "duplicate key '%s', first on line %u",
 				       member.key, holder->line);
 }
@@ -250,8 +247,7 @@ static bool open_anchor(struct reader *reader, const char *name, struct anchor *
 
 	struct anchor **slot = tsearch(*anchor, &reader->anchors, compare_anchors);
 
-	if (!slot)
-		return error_no_memory(reader->error);
+	must(slot != NULL);
 	*slot = *anchor;
 	return true;
 }
@@ -317,15 +313,20 @@ static bool read_stream(struct reader *reader, const struct value **root)
 	return false;
 }
 
+static void *allocate_chunk(long size)
+{
+	return must_calloc(1, (size_t)size);
+}
+
 bool document_read(struct document *document, const struct source *source,
 		   struct topology_error *error)
 {
 	struct reader reader = { .source = *source, .error = error, .memory = &document->memory };
 
-	if (!yaml_parser_initialize(&reader.parser))
-		return error_no_memory(error);
+	must(yaml_parser_initialize(&reader.parser));
 	document->root = NULL;
-	obstack_init(&document->memory);
+	obstack_specify_allocation(&document->memory, 0, _Alignof(struct value), allocate_chunk,
+				   free);
 
 	bool ok = source_check(source, error);
 
@@ -345,9 +346,8 @@ bool document_read(struct document *document, const struct source *source,
 bool document_parse(struct document *document, const char *name, const char *text,
 		    struct topology_error *error)
 {
-	struct source source;
-	bool ok =
-		source_copy(&source, name, text, error) && document_read(document, &source, error);
+	struct source source = source_of_text(name, text);
+	bool ok = document_read(document, &source, error);
 
 	free(source.bytes);
 	return ok;

@@ -55,8 +55,3 @@ bool error_suggest(struct topology_error *error, const char *nearest)
 {
 	return nearest && error_append(error, "; did you mean '%s'?", nearest);
 }
-
-bool error_no_memory(struct topology_error *error)
-{
-	return error_at(error, NOWHERE, "out of memory for the topology");
-}

@@ -17,4 +17,3 @@ __attribute__((format(printf, 3, 4))) bool error_at(struct topology_error *error
 __attribute__((format(printf, 2, 3))) bool error_append(struct topology_error *error,
 							const char *format, ...);
 bool error_suggest(struct topology_error *error, const char *nearest); /* appends it, if not NULL */
-bool error_no_memory(struct topology_error *error);

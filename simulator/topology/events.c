@@ -117,14 +117,18 @@ static bool read_event(struct loader *loader, const struct value *map, void *tar
 	if (!read_section(loader, &event_section, map, &event) ||
 	    !read_change(loader, map, &event.change))
 		return false;
-	if (topology->event_count == MAX_EVENTS)
-		return refuse(loader, map, "past the limit of %u events", MAX_EVENTS);
 	APPEND(topology->events, topology->event_count, event);
 	return true;
 }
 
 bool read_events(struct loader *loader, const struct value *value, void *target)
 {
+	uint32_t count = 0;
+
+	/* An event is large, so they are counted before any is kept. */
+	for (const struct value *event = value->first; event; event = event->next)
+		if (++count > MAX_EVENTS)
+			return refuse(loader, event, "past the limit of %u events", MAX_EVENTS);
 	return read_each(loader, value, "[{at: 1s, host: h1, set: down}]", read_event, target);
 }
 

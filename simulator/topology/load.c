@@ -143,10 +143,8 @@ struct topology *topology_load(const char *path, struct topology_error *error)
 
 struct topology *topology_parse(const char *name, const char *text, struct topology_error *error)
 {
-	struct source source;
-	struct topology *topology = source_copy(&source, name, text, error)
-					    ? read_source(&source, &(struct overrides){ 0 }, error)
-					    : NULL;
+	struct source source = source_of_text(name, text);
+	struct topology *topology = read_source(&source, &(struct overrides){ 0 }, error);
 
 	free(source.bytes);
 	return topology;

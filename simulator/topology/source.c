@@ -6,6 +6,8 @@
 
 #include <errno.h>
 
+#include "simulator/must.h"
+
 #define MAX_BYTES ((size_t)SOURCE_MAX_MEBIBYTES << 20)
 
 static struct place place_at(const struct source *source, const char *position)
@@ -34,9 +36,7 @@ bool source_read(struct source *source, const char *path, struct topology_error 
 {
 	struct place whole = { path, 0 };
 
-	*source = (struct source){ .path = path, .bytes = calloc(MAX_BYTES + 1, 1) };
-	if (!source->bytes)
-		return error_no_memory(error);
+	*source = (struct source){ .path = path, .bytes = must_calloc(MAX_BYTES + 1, 1) };
 
 	FILE *file = fopen(path, "re");
 
@@ -56,11 +56,12 @@ bool source_read(struct source *source, const char *path, struct topology_error 
 	return true;
 }
 
-bool source_copy(struct source *source, const char *name, const char *text,
-		 struct topology_error *error)
+struct source source_of_text(const char *name, const char *text)
 {
-	*source = (struct source){ .path = name, .bytes = strdup(text), .size = strlen(text) };
-	return source->bytes || error_no_memory(error);
+	struct source source = { .path = name, .bytes = strdup(text), .size = strlen(text) };
+
+	must(source.bytes != NULL);
+	return source;
 }
 
 static const char *start_of_line(const struct source *source, uint32_t line)
@@ -84,8 +85,7 @@ static const char *find_no_break_space(const char *text)
 bool source_explain(const struct source *source, const yaml_parser_t *parser,
 		    struct topology_error *error)
 {
-	if (parser->error == YAML_MEMORY_ERROR)
-		return error_no_memory(error);
+	must(parser->error != YAML_MEMORY_ERROR);
 	if (parser->error == YAML_READER_ERROR)
 		return error_at(error, place_at(source, source->bytes + parser->problem_offset),
 				"this is not UTF-8 text: %s", parser->problem);

@@ -1,4 +1,4 @@
-/* The bytes of a YAML file, and what they tell of a syntax error. */
+/* The bytes of a topology file, and what they tell of a YAML syntax error. */
 #pragma once
 
 #include <yaml.h>
@@ -14,8 +14,7 @@ struct source {
 };
 
 bool source_read(struct source *source, const char *path, struct topology_error *error);
-bool source_copy(struct source *source, const char *name, const char *text,
-		 struct topology_error *error);
+struct source source_of_text(const char *name, const char *text);
 
 /* Refuses what libyaml should not be given. */
 bool source_check(const struct source *source, struct topology_error *error);
