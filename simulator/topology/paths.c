@@ -64,6 +64,19 @@ static struct island *list_hosts(const struct topology *topology)
 	return islands;
 }
 
+/* Hosts on the same islands reach the same hosts, so only the first of them needs checking. */
+static bool is_first_of_its_kind(struct topology *topology, uint32_t host, struct map *kinds)
+{
+	uint64_t kind = 0;
+
+	for_each_nic(nic, topology, host)
+		kind += hash_mix(0, nic->island);
+	if (map_get(kinds, kind))
+		return false;
+	must(map_put(kinds, kind, &topology->nodes[host]));
+	return true;
+}
+
 /* `marks` is scratch space that starts as zeros, with an item for each host. */
 static uint32_t find_unreached(const struct topology *topology, const struct island *islands,
 			       uint32_t host, uint32_t *marks)
@@ -90,8 +103,12 @@ bool check_paths(struct builder *builder)
 
 	struct island *islands = list_hosts(topology);
 	uint32_t *marks = must_calloc(topology->host_count, sizeof(*marks));
+	struct map kinds = { 0 };
 
 	for (uint32_t host = 0; ok && host < topology->host_count; host++) {
+		if (!is_first_of_its_kind(topology, host, &kinds))
+			continue;
+
 		uint32_t other = find_unreached(topology, islands, host, marks);
 
 		if (other != NO_HOST)
@@ -106,5 +123,6 @@ bool check_paths(struct builder *builder)
 		free(islands[i].hosts);
 	free(islands);
 	free(marks);
+	map_free(&kinds);
 	return ok;
 }

@@ -79,3 +79,14 @@ Test(builder, parallel_links_are_found_in_order_from_either_end)
 	cr_expect_null(topology_link_between(topology, 0, s2));
 	topology_free(topology);
 }
+
+#define THREE_RAILS                                                                                \
+	"hosts: [h1, h2, h3, h4]\nswitches: [a, b, c]\nlinks:\n"                                   \
+	"- endpoints: [h1, a]\n- endpoints: [h1, b]\n- endpoints: [h2, b]\n- endpoints: [h2, a]\n" \
+	"- endpoints: [h3, b]\n- endpoints: [h3, c]\n- endpoints: [h4, a]\n"
+
+Test(builder, each_pair_of_hosts_needs_an_island_but_not_the_same_one)
+{
+	topology_free(load(THREE_RAILS "- endpoints: [h4, c]"));
+	expect_error(THREE_RAILS, 10, "no path joins hosts 'h3' and 'h4'");
+}
