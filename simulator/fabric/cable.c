@@ -1,5 +1,4 @@
-/* What a cable does to frames. Pause frames meet only its delay, and are lost only with the link.
- */
+/* What a cable does to frames. Pause frames meet only its delay, and are lost only if it is. */
 #include <math.h>
 #include <string.h>
 
@@ -20,7 +19,8 @@ void cable_configure(struct port *port)
 			 link->reorder > 0 || link->mtu;
 }
 
-static bool has_member(struct frame *frame, uint32_t nic)
+/* Strikes a NIC off a multicast frame's list. False if it was not on it. */
+static bool take_member(struct frame *frame, uint32_t nic)
 {
 	for (uint32_t i = 0; i < frame->member_count; i++) {
 		if (frame->members[i] == nic) {
@@ -31,13 +31,16 @@ static bool has_member(struct frame *frame, uint32_t nic)
 	return false;
 }
 
-/* A frame for its own NIC turns round at the end of that NIC's cable, as in a loopback plug. */
+/*
+ * A frame for its own NIC turns round at the end of that NIC's cable, as in a loopback plug. Of a
+ * multicast with other members only a copy does. True if the frame itself is gone.
+ */
 static bool turns_round(struct port *from, struct frame *frame)
 {
 	struct fabric *fabric = from->fabric;
 	bool whole = frame->destination == frame->source;
 
-	if (!whole && !has_member(frame, frame->source))
+	if (!whole && !take_member(frame, frame->source))
 		return false;
 	whole |= !frame->member_count;
 	fabric->copies += !whole;
@@ -77,7 +80,7 @@ EVERY_HOP static void on_arrival(struct timer *timer)
 	else if (!in->node->is_nic)
 		switch_forward(in, frame);
 	else if (frame->destination == node_index(fabric, in->node) ||
-		 has_member(frame, node_index(fabric, in->node)))
+		 take_member(frame, node_index(fabric, in->node)))
 		delivery_receive(in, frame);
 	else
 		fabric_drop(from, frame, DROP_NO_ROUTE);

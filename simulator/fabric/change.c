@@ -144,7 +144,7 @@ void script_stop(struct fabric *fabric)
 	for (uint32_t i = 0; fabric->script && i < fabric->script->count; i++) {
 		struct timer *timer = &fabric->script->cues[i].timer;
 
-		fabric->under_way -= timer_deadline(timer) != NEVER;
+		fabric->under_way -= timer_is_set(timer);
 		timers_cancel(&fabric->timers, timer);
 	}
 	free(fabric->script);

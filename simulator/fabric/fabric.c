@@ -1,3 +1,4 @@
+/* Builds the network from a topology, runs its events, and knows when nothing more can happen. */
 #include "simulator/fabric/flows.h"
 #include "simulator/fabric/internal.h"
 #include "simulator/must.h"

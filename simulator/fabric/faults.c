@@ -6,8 +6,7 @@ static bool is_host(const struct fabric *fabric, uint32_t nic, uint32_t wanted)
 	return wanted == ANY_INDEX || (nic != NO_HOST && fabric->nodes[nic].model->host == wanted);
 }
 
-/* A read request stands for the PSNs of all its responses. A CM message has no PSN of a connection.
- */
+/* A read request stands for the PSNs of all its responses. A CM message is of no connection. */
 static bool has_psn(const struct frame *frame, uint64_t psn)
 {
 	return psn == ANY_PSN ||
@@ -55,7 +54,7 @@ bool faults_apply(struct port *port, struct frame *frame, struct fate *fate)
 			fate->corrupt = true;
 			break;
 		case FRAME_REORDER:
-			fate->reorder_ps += rule->delay_ps ? rule->delay_ps : REORDER_DELAY_PS;
+			fate->reorder_ps += rule->delay_ps;
 			break;
 		case FRAME_MARK:
 			switch_mark(port, frame);

@@ -435,7 +435,7 @@ void flows_stop(struct fabric *fabric)
 {
 	struct flows *flows = fabric->flows;
 
-	fabric->under_way -= timer_deadline(&flows->timer) != NEVER;
+	fabric->under_way -= timer_is_set(&flows->timer);
 	timers_cancel(&fabric->timers, &flows->timer);
 	for (uint32_t i = 0; i < fabric->topology->flow_count; i++)
 		if (flows->all[i].transfer)

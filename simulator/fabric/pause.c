@@ -60,7 +60,7 @@ static uint64_t quanta_ps(const struct port *paused, uint16_t quanta)
 
 static bool is_forced(const struct port *port)
 {
-	return port->pausing && timer_deadline(&port->pausing->forcing) != NEVER;
+	return port->pausing && timer_is_set(&port->pausing->forcing);
 }
 
 static uint8_t wants_quiet(const struct port *port)

@@ -53,6 +53,7 @@ static uint32_t *distances_to(const struct fabric *fabric, const struct node *ta
 	return distances;
 }
 
+/* Finds these ports among the switch's choices, or adds them. */
 static struct next_hops share(struct node *node, struct port **ports, uint32_t count)
 {
 	size_t bytes = count * sizeof(struct port *);

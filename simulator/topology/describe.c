@@ -5,11 +5,11 @@
 #include <arpa/inet.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "simulator/must.h"
 #include "simulator/topology/impairments.h"
 #include "simulator/topology/phrases.h"
+#include "wire/base/text.h"
 
 #define MAX_ROWS   8u
 #define MAX_GROUPS 12u
@@ -203,7 +203,7 @@ static void print_flows(const struct topology *topology, FILE *stream)
 static void print_count(uint32_t count, const char *noun, FILE *stream)
 {
 	if (count)
-		fprintf(stream, ", %u %s%s", count, noun, count == 1 ? "" : "s");
+		fprintf(stream, ", %u %s%s", count, noun, plural(count));
 }
 
 void topology_describe(const struct topology *topology, FILE *stream)
@@ -211,7 +211,7 @@ void topology_describe(const struct topology *topology, FILE *stream)
 	uint32_t hosts = topology->host_count;
 	uint32_t switches = topology->node_count - topology->nic_count;
 
-	fprintf(stream, "%u host%s, %u switch%s", hosts, hosts == 1 ? "" : "s", switches,
+	fprintf(stream, "%u host%s, %u switch%s", hosts, plural(hosts), switches,
 		switches == 1 ? "" : "es");
 	print_count(topology->link_count, "link", stream);
 	print_count(topology->route_count, "route", stream);

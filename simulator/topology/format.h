@@ -1,4 +1,4 @@
-/* The parts of a topology file. load.c reads them, in the order of its table. */
+/* The parts of a topology file. load.c reads them, in the order of its tables. */
 #pragma once
 
 #include "simulator/topology/builder.h"

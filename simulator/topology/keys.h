@@ -39,7 +39,8 @@ struct key {
 	uint64_t min; /* which a rate of `unlimited` need not reach */
 	uint64_t max; /* 0 is all that the field holds */
 
-	/* Of the map that the value is, or of the maps that it holds if there is a reader. */
+	/* How a map here is laid out. With a reader too, the reader decides where maps may stand.
+	 */
 	const struct section *section;
 	bool (*read)(struct loader *loader, const struct value *value, void *field);
 };

@@ -32,7 +32,7 @@ struct frame_match {
 	uint32_t qpn;	     /* that it is sent to, or ANY_INDEX */
 	uint64_t psn;	     /* from the connection's first, which is 0; or ANY_PSN */
 	uint64_t opcodes[4]; /* a bit for each BTH opcode; all ones if none was named */
-	uint16_t cm_message; /* a MAD's attribute, 0x10 (req) to 0x18 (sidr_rep); 0 is any frame */
+	uint16_t cm_message; /* an enum cm_type; 0 is any frame */
 	enum attempt attempt;
 };
 
@@ -49,7 +49,7 @@ struct frame_fault {
 	struct frame_match match;
 	struct schedule schedule;
 	enum frame_action action;
-	uint64_t delay_ps;
+	uint64_t delay_ps; /* of a delay or a reordering; never 0 */
 };
 
 struct fault {

@@ -114,8 +114,7 @@ struct host_settings {
 	uint64_t drain_bps;    /* 0, the default, is at once */
 	uint64_t buffer_bytes; /* 1 MiB by default */
 
-	/* Of that buffer. Unless it is the host's own, as its switch's; with no switch, on for all.
-	 */
+	/* Of that buffer. If not the host's own, its switch's; with no switch, on for all. */
 	struct pfc_settings pfc;
 	bool has_own_pfc;
 

@@ -18,17 +18,6 @@ void topology_override(struct topology *topology, const struct overrides *overri
 					 overrides->link_keys);
 }
 
-bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
-			    struct topology_error *error)
-{
-	struct overrides overrides = { 0 };
-
-	if (!impairment_set(&overrides.link, &overrides.link_keys, key, value, error))
-		return false;
-	topology_override(topology, &overrides);
-	return true;
-}
-
 const struct topology_node *topology_find_host(const struct topology *topology, const char *name)
 {
 	const struct topology_node *node = topology_find_node(topology, name);

@@ -174,10 +174,6 @@ const char *topology_slowdown_problem(const struct topology *topology);
 bool change_parse(const struct topology *topology, char *const *words, size_t count,
 		  struct change *change, struct topology_error *error);
 
-/* Sets `key` ("loss", "delay", ...) on every link in each direction, from text as in a file. */
-bool topology_set_all_links(struct topology *topology, const char *key, const char *value,
-			    struct topology_error *error);
-
 /* The host of that name, in any letter case, or NULL. */
 const struct topology_node *topology_find_host(const struct topology *topology, const char *name);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "simulator/topology/suggest.h"
+#include "wire/packet/mad.h"
 #include "wire/packet/opcode.h"
 
 #define MAX_ERRNO 255
@@ -68,11 +69,11 @@ bool read_opcodes(struct loader *loader, const struct value *value, void *target
 bool read_cm_message(struct loader *loader, const struct value *value, void *target)
 {
 	static const struct word words[] = {
-		{ "req", 0x10 },      { "mra", 0x11 },
-		{ "rej", 0x12 },      { "rep", 0x13 },
-		{ "rtu", 0x14 },      { "dreq", 0x15 },
-		{ "drep", 0x16 },     { "sidr_req", 0x17 },
-		{ "sidr_rep", 0x18 }, { 0 },
+		{ "req", CM_REQ },	     { "mra", CM_MRA },
+		{ "rej", CM_REJ },	     { "rep", CM_REP },
+		{ "rtu", CM_RTU },	     { "dreq", CM_DREQ },
+		{ "drep", CM_DREP },	     { "sidr_req", CM_SIDR_REQ },
+		{ "sidr_rep", CM_SIDR_REP }, { 0 },
 	};
 	int attribute = 0;
 	bool ok = read_word(loader, value, "CM message", words, &attribute);

@@ -1,4 +1,5 @@
 /* The built-in topologies, and what the command line does with them. */
+#include "simulator/topology/impairments.h"
 #include "tests/unit/simulator/topology/fixture.h"
 
 TestSuite(topology, .timeout = 30);
@@ -21,19 +22,29 @@ Test(topology, only_hosts_are_found)
 	cr_expect_str_eq(error.text, "past the limit of 32768 hosts");
 }
 
+static bool apply_option(struct topology *topology, const char *key, const char *value,
+			 struct topology_error *error)
+{
+	struct overrides overrides = { 0 };
+	bool ok = impairment_set(&overrides.link, &overrides.link_keys, key, value, error);
+
+	topology_override(topology, &overrides);
+	return ok;
+}
+
 Test(topology, an_option_sets_both_directions_or_nothing)
 {
 	struct topology_error error;
 	struct topology *cable = topology_cable(&error);
 
-	cr_expect(topology_set_all_links(cable, "spare_acks", "true", &error));
-	cr_expect_not(topology_set_all_links(cable, "delay", "2h", &error));
+	cr_expect(apply_option(cable, "spare_acks", "true", &error));
+	cr_expect_not(apply_option(cable, "delay", "2h", &error));
 	cr_expect_str_eq(error.text, "bad delay '2h': it is above the limit of one hour");
-	cr_expect_not(topology_set_all_links(cable, "los", "1%", &error));
+	cr_expect_not(apply_option(cable, "los", "1%", &error));
 	cr_expect_str_eq(error.text, "unknown link key 'los'; did you mean 'loss'?");
 	cr_expect(topology_is_perfect(cable));
 
-	cr_expect(topology_set_all_links(cable, "loss", "1%", &error));
+	cr_expect(apply_option(cable, "loss", "1%", &error));
 	cr_expect(cable->links[0].from[0].loss == 0.01 && cable->links[0].from[1].loss == 0.01);
 	cable->links[0].from[0].loss = 0;
 	cr_expect_not(topology_is_perfect(cable));
