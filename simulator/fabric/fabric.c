@@ -5,6 +5,9 @@
 
 #define MIN_PATIENCE_PS (100 * PS_PER_MS)
 
+/* As good as no threshold, and yet its product with the largest buffer fits in 64 bits. */
+#define MAX_PFC_ALPHA 0x1p23
+
 const char *const drop_reason_names[DROP_REASON_COUNT] = {
 	[DROP_LOSS] = "loss",		[DROP_BUFFER] = "buffer",
 	[DROP_FAULT] = "fault",		[DROP_LINK_DOWN] = "link_down",
@@ -36,6 +39,7 @@ static void init_node(struct fabric *fabric, uint32_t index)
 	node->ports = must_calloc(node->port_count, sizeof(struct port *));
 	node->port_count = 0;
 	node->pfc = node->is_nic ? model->settings.pfc : model->switching.pfc;
+	node->pfc.alpha = MIN(node->pfc.alpha, MAX_PFC_ALPHA);
 	node->buffer_bytes =
 		node->is_nic ? model->settings.buffer_bytes : model->switching.buffer_bytes;
 	if (node->is_nic) {

@@ -153,3 +153,10 @@ Test(buffer, automatic_headroom_is_enough_on_any_link)
 		cr_expect_gt(port_paused_ps(port_from("h2", "s1")), 0);
 	}
 }
+
+Test(buffer, a_vast_alpha_pauses_nothing_while_there_is_room)
+{
+	offer_200_frames("buffer: 1GB, pfc: {alpha: 1e12}");
+	expect_exactly(frames_held("h1"), 200);
+	expect_exactly(port_from("s1", "h2")->counters.pause_frames, 0);
+}
