@@ -112,3 +112,9 @@ Test(event_entries, a_bad_live_command_changes_nothing_and_says_why)
 		cr_expect_eq(change.a, 99);
 	}
 }
+
+/* Reading the first would find that it has no time. */
+Test(event_entries, too_many_are_refused_before_any_is_read)
+{
+	expect_limit(repeat(CABLE "events:\n", "- {} # ", "\n", 100001), 100005, "100000 events");
+}
