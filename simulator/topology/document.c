@@ -201,7 +201,9 @@ static bool read_member(struct reader *reader, uint32_t depth, struct members *m
 	member.key = key.text;
 	member.line = key.line;
 	if (is_split_number(members->last, &member))
-		return fail(reader, key.line, "'%s,%s' has a decimal comma; write a point",
+		return fail(reader, key.line,
+			    "'%s,%s' has a decimal comma; write a point, or if it marks thousands, "
+			    "nothing",
 			    members->last->text, member.key);
 
 	bool is_merge = strcmp(member.key, "<<") == 0;

@@ -96,7 +96,8 @@ static bool read_size_point(struct loader *loader, const struct value *value,
 
 	if (!value->key && (!pair || !pair->next || pair->next->next))
 		return refuse(loader, value,
-			      "a point of 'sizes' is a size and a share: [10KB, 50%%]");
+			      "a point of 'sizes' is a size and a share: [10KB, 50%%]%s",
+			      pair && pair->next ? "; write a decimal comma as a point" : "");
 	if (!key_parse(&size, &point, value->key ? value->key : pair->text, place, loader->error) ||
 	    !key_parse(&share, &point, value->key ? value->text : pair->next->text, place,
 		       loader->error))

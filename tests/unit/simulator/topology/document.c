@@ -42,6 +42,7 @@ Test(document, mistakes_are_named)
 	expect_error(CABLE "    <<: 3\n", 4, "takes a map");
 	expect_error(CABLE "---\nseed: 2\n", 4, "second YAML document");
 	expect_error(CABLE "defaults: {link: {loss: 0,5%}}\n", 4, "'0,5%' has a decimal comma");
+	expect_error(CABLE "defaults: {link: {delay: 1,000us}}\n", 4, "if it marks thousands");
 	expect_error(CABLE "# 5 \xb5s\n", 4, "UTF-8");
 	expect_error("hosts: [h1, h2\nlinks: []\n", 2, "from line 1");
 	expect_error("hosts: *all\n", 1, "no anchor");

@@ -51,6 +51,8 @@ Test(flow_entries, mistakes)
 		     "may fall");
 	expect_error(FLOW "{pattern: poisson, sizes: [1B, 1], count: 1, load: 1}", 3,
 		     "a size and a share");
+	expect_error(FLOW "{pattern: poisson, sizes: [[1,5KB, 1]], count: 1, load: 1}", 3,
+		     "decimal comma");
 	expect_error(CABLE "flows: [{pattern: poisson, size: 1B, count: 1, load: 1}]", 4,
 		     "'h1' has none");
 }
