@@ -185,7 +185,7 @@ static bool merge(struct reader *reader, struct members *members)
 /* To YAML, {delay: 1,5ms} is a delay of 1 and a key "5ms" with no value. */
 static bool is_split_number(const struct value *before, const struct value *member)
 {
-	return before && before->line == member->line && member->kind == VALUE_NOTHING &&
+	return before->line == member->line && member->kind == VALUE_NOTHING &&
 	       isdigit((unsigned char)*before->text) && isdigit((unsigned char)*member->key);
 }
 
@@ -200,7 +200,7 @@ static bool read_member(struct reader *reader, uint32_t depth, struct members *m
 		return fail(reader, key.line, "a key must be a word, not a list or a map");
 	member.key = key.text;
 	member.line = key.line;
-	if (is_split_number(members->last, &member))
+	if (members->last && is_split_number(members->last, &member))
 		return fail(reader, key.line,
 			    "'%s,%s' has a decimal comma; write a point, or if it marks thousands, "
 			    "nothing",

@@ -280,17 +280,20 @@ static bool read_name(struct loader *loader, const struct value *value, struct f
 
 /* All but `name` and `after`. The traffic is for free_traffic, also after a failure. */
 static bool read_traffic(struct loader *loader, const struct value *map,
-			 const struct flow_reader *reader, int *pattern, struct traffic *traffic)
+			 const struct flow_reader *reader, enum pattern *pattern,
+			 struct traffic *traffic)
 {
 	const struct value *word = value_member(map, "pattern");
+	int meaning = SINGLE;
 
-	*pattern = SINGLE;
 	*traffic = (struct traffic){ .flow = default_flow() };
 	if (!check_section(loader, &flow_section, map) ||
-	    (word && !read_word(loader, word, "pattern", pattern_words, pattern)) ||
-	    !check_keys(loader, map, (enum pattern) * pattern) ||
+	    (word && !read_word(loader, word, "pattern", pattern_words, &meaning)))
+		return false;
+	*pattern = (enum pattern)meaning;
+	if (!check_keys(loader, map, *pattern) ||
 	    !read_section(loader, &flow_section, map, traffic) ||
-	    !settle_hosts(loader, map, (enum pattern) * pattern, &reader->everyone, traffic))
+	    !settle_hosts(loader, map, *pattern, &reader->everyone, traffic))
 		return false;
 	traffic->flow.traffic_class &= (uint8_t)~ECN_MASK;
 	/* `load: 30` is far more likely a slip than thirty times the link. */
@@ -314,7 +317,7 @@ static bool count_entry(struct loader *loader, const struct value *map, void *ta
 
 	if (value_member(map, "pattern")) {
 		struct traffic traffic;
-		int pattern;
+		enum pattern pattern = SINGLE;
 
 		ok = read_traffic(loader, map, reader, &pattern, &traffic);
 		if (ok)
@@ -332,7 +335,7 @@ static bool expand_entry(struct loader *loader, const struct value *map, void *t
 	const struct value *after = value_member(map, "after"), *name = value_member(map, "name");
 	struct flow_reader *reader = target;
 	struct traffic traffic;
-	int pattern;
+	enum pattern pattern = SINGLE;
 	bool ok = read_traffic(loader, map, reader, &pattern, &traffic) &&
 		  (!after || read_after(loader, after, reader, &traffic.flow)) &&
 		  (!name || read_name(loader, name, reader));

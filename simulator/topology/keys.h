@@ -39,8 +39,7 @@ struct key {
 	uint64_t min; /* which a rate of `unlimited` need not reach */
 	uint64_t max; /* 0 is all that the field holds */
 
-	/* How a map here is laid out. With a reader too, the reader decides where maps may stand.
-	 */
+	/* The keys of the value; or with a reader, of whatever maps the reader takes there. */
 	const struct section *section;
 	bool (*read)(struct loader *loader, const struct value *value, void *field);
 };
