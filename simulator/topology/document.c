@@ -61,20 +61,25 @@ static int compare_keys(const void *a, const void *b)
 	return strcmp(((const struct value *)a)->key, ((const struct value *)b)->key);
 }
 
+static void *copy_bytes(struct reader *reader, const void *bytes, size_t size)
+{
+	void *copy = obstack_alloc(reader->memory, (int)size);
+
+	must(copy != NULL);
+	return memcpy(copy, bytes, size);
+}
+
 static struct value *copy_value(struct reader *reader, const struct value *value)
 {
-	struct value *copy = obstack_alloc(reader->memory, sizeof(*copy));
+	struct value *copy = copy_bytes(reader, value, sizeof(*value));
 
-	*copy = *value;
 	copy->next = NULL;
 	return copy;
 }
 
 static const char *copy_text(struct reader *reader, const char *text)
 {
-	int size = (int)strlen(text) + 1;
-
-	return memcpy(obstack_alloc(reader->memory, size), text, (size_t)size);
+	return copy_bytes(reader, text, strlen(text) + 1);
 }
 
 static bool charge(struct reader *reader, uint32_t line, uint32_t value_count)
@@ -242,10 +247,9 @@ static bool open_anchor(struct reader *reader, const char *name, struct anchor *
 		return fail(reader, line_of(reader->event.start_mark),
 			    "past the limit of %u anchors", DOCUMENT_MAX_ANCHORS);
 
-	const char *copy = copy_text(reader, name);
+	struct anchor opened = { .name = copy_text(reader, name) };
 
-	*anchor = obstack_alloc(reader->memory, sizeof(**anchor));
-	**anchor = (struct anchor){ .name = copy };
+	*anchor = copy_bytes(reader, &opened, sizeof(opened));
 
 	struct anchor **slot = tsearch(*anchor, &reader->anchors, compare_anchors);
 
