@@ -5,6 +5,9 @@
 
 #define MIN_PATIENCE_PS (100 * PS_PER_MS)
 
+/* A simulation stops here, well before sums of picoseconds wrap at 213 days. */
+#define END_OF_TIME_PS (PS_PER_S * 3600 * 24 * 200)
+
 /* As good as no threshold, and yet its product with the largest buffer fits in 64 bits. */
 #define MAX_PFC_ALPHA 0x1p23
 
@@ -182,7 +185,7 @@ static bool is_stuck(struct fabric *fabric)
 
 static bool step(struct fabric *fabric)
 {
-	return !is_stuck(fabric) && run_event(fabric, NEVER);
+	return !is_stuck(fabric) && run_event(fabric, END_OF_TIME_PS);
 }
 
 EVERY_HOP bool fabric_run_flows(struct fabric *fabric, uint32_t events)

@@ -161,3 +161,13 @@ Test(flows, a_long_wait_is_not_taken_for_the_end)
 		cr_expect(flows_are_over(&fabric), "%s", cases[i][0]);
 	}
 }
+
+/* It would take 283 days, which is more than the clock holds. */
+Test(flows, one_that_outlasts_200_days_is_left_running)
+{
+	build(CABLE "    rate: 1kbps\nflows: [{from: h1, to: h2, size: 3GB, timeout: 0}]");
+	run_flows();
+	expect_exactly(flow_result(&fabric, 0).state, FLOW_RUNNING);
+	expect_within(flow_result(&fabric, 0).delivered_bytes, 200 * 86400.0 * 125 * EFFICIENCY,
+		      0.001);
+}
