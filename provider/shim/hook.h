@@ -8,6 +8,9 @@
 
 #undef _FORTIFY_SOURCE
 
+/* Programs pass null paths to probe the kernel. libc's prototypes would let a hook assume none. */
+#define __nonnull(parameters)
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
