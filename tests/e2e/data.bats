@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Every byte of every RC operation arrives, once and in its place.
+# Every byte of every RC operation arrives, once and in its place. Of UC and UD, none arrives wrong.
 
 load helpers
 
@@ -55,4 +55,13 @@ setup() {
 	assert_stats stats.json 'any(.queue_pairs[]; .host == "h1" and (.error | test("not inside")))'
 	expect_transfer short-receive
 	assert_stats stats.json 'any(.queue_pairs[]; .host == "h1" and (.error | test("too small")))'
+}
+
+@test "of UC and UD under loss, in every message that arrives" {
+	local service
+	for service in uc ud; do
+		expect_transfer "$service --mtu 1024" --loss 5%
+		assert_stats stats.json '.drops.loss > 0' '.totals.retransmitted_packets == 0' \
+			"[.queue_pairs[].type] | unique == [\"$service\"]"
+	done
 }

@@ -1,6 +1,7 @@
 # Two paths between the leaves, so that either spine can be cut off at any time.
 defaults:
   link: {rate: 10Gbps, delay: 5us, loss: 0.05%}
+cm: {packet_lifetime: 10, response_timeout: 17}
 hosts: [h1, h2, h3]
 switches: [leaf1, leaf2, spine1, spine2]
 links:

@@ -6,5 +6,5 @@ SOAK_SECONDS ?= 600
 
 soak:
 	@tests/setup.sh soak
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BUILD)/tests/transfer
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BUILD)/tests/transfer $(BUILD)/tests/cm_peer
 	@BUILD='$(abspath $(BUILD))' tests/soak/run.sh $(SOAK_SECONDS) $(SEED)

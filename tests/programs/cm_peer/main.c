@@ -7,13 +7,18 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/programs/cm_peer/link.h"
 #include "wire/base/base.h"
 
+enum {
+	ECHO_BYTES = 64,
+};
+
 struct settings settings = { .text = "", .count = 1 };
 
-/* Answers each message with one of its own, until the peer disconnects. */
+/* Sends each message back, until the peer disconnects. */
 static void serve(void)
 {
 	struct rdma_cm_id *listener = link_listen();
@@ -25,8 +30,10 @@ static void serve(void)
 		link_accept(link);
 		if (link->event == RDMA_CM_EVENT_ESTABLISHED) {
 			link_print(link);
-			while (link_receive(link))
-				link_send(link, 64);
+			while (link_receive(link)) {
+				memcpy(link->outgoing, link->incoming, ECHO_BYTES);
+				link_send(link, ECHO_BYTES);
+			}
 			link_print(link);
 		}
 		link_close(link);
@@ -38,6 +45,7 @@ static void reject(void)
 	struct link *link = link_take_request(link_listen());
 
 	MUST(rdma_reject(link->id, settings.text, (uint8_t)strlen(settings.text)));
+	free(link);
 }
 
 /* Sends one message, and after the answer disconnects or, with --hold, leaves that to the peer. */
@@ -49,8 +57,11 @@ static void dial(void)
 		if (link->event == RDMA_CM_EVENT_ESTABLISHED && !settings.datagram) {
 			struct link established = *link;
 
-			link_send(link, 64);
+			MUST(getentropy(link->outgoing, ECHO_BYTES));
+			link_send(link, ECHO_BYTES);
 			REQUIRE(link_receive(link), "no answer came");
+			REQUIRE(memcmp(link->incoming, link->outgoing, ECHO_BYTES) == 0,
+				"the answer is not the message");
 			link_print(&established);
 			if (!settings.hold)
 				MUST(rdma_disconnect(link->id));

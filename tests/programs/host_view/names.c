@@ -71,7 +71,9 @@ void check_names(void)
 	check_old_calls();
 	CHECK(getaddrinfo("h2", NULL, &numeric, &list) == EAI_NONAME);
 	CHECK(getaddrinfo("h2", NULL, NULL, &list) == 0 && list->ai_family == AF_INET);
+	freeaddrinfo(list);
 	CHECK(getaddrinfo("localhost", NULL, NULL, &list) == 0);
+	freeaddrinfo(list);
 	CHECK(gethostname(name, sizeof(name)) == 0 && SAME(name, "h1"));
 	CHECK(gethostname(name, 2) < 0 && errno == ENAMETOOLONG);
 	CHECK(uname(&system) == 0 && SAME(system.nodename, "h1") && SAME(system.sysname, "Linux"));

@@ -16,10 +16,11 @@ static struct addrinfo *resolve(const char *address, const char *port)
 
 static int bound(const char *address, int type)
 {
-	const struct addrinfo *own = resolve(address, "0");
+	struct addrinfo *own = resolve(address, "0");
 	int fd = socket(own->ai_family, type, 0);
 
 	CHECK(bind(fd, own->ai_addr, own->ai_addrlen) == 0);
+	freeaddrinfo(own);
 	return fd;
 }
 
@@ -40,7 +41,7 @@ static struct addrinfo *destination(int fd, const char *address)
 static bool arrives_from(const char *source, const char *server, const char *wanted)
 {
 	int listener = bound(server, SOCK_STREAM);
-	const struct addrinfo *to = destination(listener, server);
+	struct addrinfo *to = destination(listener, server);
 	int client = source ? bound(source, SOCK_STREAM) : socket(to->ai_family, SOCK_STREAM, 0);
 	struct sockaddr_storage peer;
 	socklen_t length = sizeof(peer);
@@ -50,6 +51,7 @@ static bool arrives_from(const char *source, const char *server, const char *wan
 	CHECK(accept(listener, (struct sockaddr *)&peer, &length) >= 0);
 	CHECK(getnameinfo((struct sockaddr *)&peer, length, text, sizeof(text), NULL, 0,
 			  NI_NUMERICHOST) == 0);
+	freeaddrinfo(to);
 	return SAME(text, wanted);
 }
 
@@ -57,13 +59,14 @@ static void check_ipv6(void)
 {
 	const char *h2 = "fd72:6f63:6566::2";
 	int receiver = bound(h2, SOCK_DGRAM);
-	const struct addrinfo *to = destination(receiver, h2);
+	struct addrinfo *to = destination(receiver, h2);
 	char byte = 0;
 
 	CHECK(arrives_from(NULL, h2, "::ffff:127.47.0.1"));
 	CHECK(sendto(bound("fd72:6f63:6566::1", SOCK_DGRAM), "x", 1, 0, to->ai_addr,
 		     to->ai_addrlen) == 1);
 	CHECK(read(receiver, &byte, 1) == 1 && byte == 'x');
+	freeaddrinfo(to);
 }
 
 void check_sockets(void)

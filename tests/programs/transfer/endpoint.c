@@ -51,31 +51,43 @@ static struct ibv_qp *create_qp(const struct endpoint *endpoint)
 		.send_cq = endpoint->cq,
 		.recv_cq = endpoint->cq,
 		.cap = { depth, depth, MAX_SGES, MAX_SGES, MAX_INLINE_BYTES },
-		.qp_type = IBV_QPT_RC,
+		.qp_type = endpoint->settings->service,
 	};
 
 	return made(ibv_create_qp(endpoint->pd, &attributes), "ibv_create_qp");
 }
 
+struct ibv_ah_attr endpoint_path(const struct endpoint *endpoint)
+{
+	return (struct ibv_ah_attr){
+		.is_global = true,
+		.port_num = PORT,
+		.grh = { endpoint->peer.gid, .sgid_index = GID_INDEX, .hop_limit = 64 },
+	};
+}
+
 static void connect_qp(const struct endpoint *endpoint, uint32_t index, uint32_t psn)
 {
-	static const struct {
-		enum ibv_qp_state state;
-		int mask;
-	} steps[] = {
-		{ IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS },
-		{ IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-				       IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER },
-		{ IBV_QPS_RTS, IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-				       IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC },
+	enum {
+		PLACE = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+		PEER = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+		RESPONDER = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+		REQUESTER = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+			    IBV_QP_MAX_QP_RD_ATOMIC,
 	};
+	static const enum ibv_qp_state states[] = { IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS };
+	static const int masks[][3] = {
+		[IBV_QPT_RC] = { PLACE | IBV_QP_ACCESS_FLAGS, PEER | RESPONDER,
+				 IBV_QP_SQ_PSN | REQUESTER },
+		[IBV_QPT_UC] = { PLACE | IBV_QP_ACCESS_FLAGS, PEER, IBV_QP_SQ_PSN },
+		[IBV_QPT_UD] = { PLACE | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN },
+	};
+	const int *mask = masks[endpoint->settings->service];
 	struct ibv_qp_attr attributes = {
 		.port_num = PORT,
 		.qp_access_flags = ACCESS,
-		.ah_attr = { .is_global = true,
-			     .port_num = PORT,
-			     .grh = { endpoint->peer.gid, .sgid_index = GID_INDEX,
-				      .hop_limit = 64 } },
+		.qkey = QKEY,
+		.ah_attr = endpoint_path(endpoint),
 		.path_mtu =
 			IBV_MTU_256 + (unsigned int)__builtin_ctz(endpoint->settings->mtu / 256),
 		.dest_qp_num = endpoint->peer.qpns[index],
@@ -89,9 +101,9 @@ static void connect_qp(const struct endpoint *endpoint, uint32_t index, uint32_t
 		.rnr_retry = RNR_RETRY_FOR_EVER,
 	};
 
-	for (size_t i = 0; i < sizeof(steps) / sizeof(steps[0]); i++) {
-		attributes.qp_state = steps[i].state;
-		done(ibv_modify_qp(endpoint->qps[index], &attributes, IBV_QP_STATE | steps[i].mask),
+	for (size_t i = 0; i < sizeof(states) / sizeof(states[0]); i++) {
+		attributes.qp_state = states[i];
+		done(ibv_modify_qp(endpoint->qps[index], &attributes, IBV_QP_STATE | mask[i]),
 		     "ibv_modify_qp");
 	}
 }

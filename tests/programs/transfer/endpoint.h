@@ -14,6 +14,7 @@ enum {
 	MAX_QPS = 64,
 	MAX_SGES = 4,
 	MAX_INLINE_BYTES = 256,
+	QKEY = 0x1234,
 	MEMORY_BYTES = 256 << 20, /* of which only the pages in use cost anything */
 };
 
@@ -44,6 +45,9 @@ struct endpoint {
 void endpoint_open(struct endpoint *endpoint, const struct settings *settings);
 void endpoint_open_over(struct endpoint *endpoint, const struct settings *settings, int channel);
 void endpoint_close(struct endpoint *endpoint);
+
+/* The way to the peer. */
+struct ibv_ah_attr endpoint_path(const struct endpoint *endpoint);
 
 /*
  * Given --hold FILE, writes this side's first queue pair number there and waits until it is

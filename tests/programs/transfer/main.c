@@ -17,6 +17,8 @@ static const struct {
 	const char *summary;
 } scenarios[] = {
 	{ "mix", scenario_mix, "every operation, at many sizes, with every byte checked" },
+	{ "uc", scenario_uc, "unreliable sends, with every byte that arrives checked" },
+	{ "ud", scenario_ud, "the same, of datagrams" },
 	{ "last-byte", scenario_last_byte, "the server spins on the last byte of each write" },
 	{ "last-ack", scenario_last_ack, "the server exits the moment that it has a message" },
 	{ "last-words", scenario_last_words, "the client exits the moment that it has posted" },
@@ -97,7 +99,12 @@ static void set_option(struct settings *settings, int code)
 int main(int argc, char **argv)
 {
 	struct settings settings = {
-		.rounds = 10, .depth = 32, .qps = 1, .mtu = 4096, .ack_timeout = 10
+		.service = IBV_QPT_RC,
+		.rounds = 10,
+		.depth = 32,
+		.qps = 1,
+		.mtu = 4096,
+		.ack_timeout = 10,
 	};
 
 	for (int code; (code = getopt_long(argc, argv, "", options, NULL)) != -1;)

@@ -9,6 +9,9 @@ typedef void scenario(const struct settings *settings);
 void mix_rounds(struct endpoint *endpoint);
 scenario scenario_mix, scenario_last_byte;
 
+/* unreliable.c */
+scenario scenario_uc, scenario_ud;
+
 /* endings.c */
 scenario scenario_last_ack, scenario_last_words, scenario_orphan;
 

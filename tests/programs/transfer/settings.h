@@ -1,11 +1,14 @@
 /* The command line. Both sides must be given the same traffic settings. */
 #pragma once
 
+#include <infiniband/verbs.h>
 #include <stdint.h>
 
 struct settings {
 	const char *server; /* NULL on the server itself */
 	const char *port;
+
+	enum ibv_qp_type service; /* the scenario's choice */
 
 	const char *operation; /* NULL for all of them */
 	uint32_t size;	       /* 0 for many sizes */
