@@ -52,6 +52,9 @@ expect() {
 	output=$(<"$scratch/.output")
 	errors=$(<"$scratch/.errors")
 	printf '$ %s\n%s\n%s\n' "$*" "$output" "$errors"
+	# Any run may say this, and it tells only of the machine's other work.
+	[[ $errors != *'too busy'* ]] ||
+		errors=$(sed '/^rocefab: the machine was too busy to keep time/d' <<<"$errors")
 	((status == wanted)) || fail "the exit status is $status, not $wanted"
 }
 
@@ -109,13 +112,22 @@ assert_stats() {
 	done
 }
 
-# Prints a TCP port that is not in use, from below the kernel's ephemeral range.
+# Prints a TCP port that is not in use, from below the kernel's ephemeral range. It follows from a
+# fresh process ID, so that a second copy of the suite cannot choose it before it is bound.
 free_port() {
 	local port
-	while port=$((20000 + RANDOM % 12000)); do
+	while port=$((20000 + $(exec sh -c 'echo $$') % 12000)); do
 		cat /proc/net/tcp* | grep -c ":$(printf %04X "$port") " >/dev/null || break
 	done
 	echo "$port"
+}
+
+# For a test that cannot choose its ports: waits until no other has them, and keeps them to its end.
+take_fixed_ports() {
+	local lock=/tmp/rocefab-test.lock descriptor
+	[[ -e $lock ]] || (umask 022 && touch "$lock")
+	exec {descriptor}<"$lock"
+	flock "$descriptor"
 }
 
 # Under root, `expect` and `start` run as nobody for the rest of the test. The checkout may be

@@ -8,7 +8,7 @@ setup() {
 	common_setup
 	drop_privileges
 	cp "$ROOT/tests/e2e/outsider.py" .
-	net=127.$((64 + RANDOM % 190)).$((RANDOM % 256))
+	net=127.$((64 + BASHPID / 256 % 190)).$((BASHPID % 256))
 	a=$net.1 b=$net.2
 	cat >guests.yaml <<-END
 		cm: {response_timeout: 10, packet_lifetime: 8, retries: 1}
