@@ -3,19 +3,23 @@
 # it changes nothing, and needs no root.
 #
 # With --unpack PACKAGE FOLDER it only puts a package's files in FOLDER, so no service is started.
+# With --sysroot ARCHITECTURE FOLDER it unpacks there the unit tests' libraries for another
+# architecture, of which the machine's own packages and lists learn nothing.
 set -euo pipefail
 
-build='gcc make libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
+libraries='libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
+build="gcc make $libraries"
 declare -A packages=(
 	[build]="$build"
 	[deb]="$build dpkg-dev"
 	[coverage]="$build libcriterion-dev gcovr"
+	[arm64]="make gcc-aarch64-linux-gnu qemu-user"
 	[fuzz]="$build clang libclang-rt-dev python3"
-	[soak]="$build jq"
+	[soak]="$build jq librdmacm-dev"
 	[demo]="$build perftest jq"
 	[bench]="$build perftest jq qperf time valgrind libcriterion-dev"
 	[test]="$build perftest jq ibverbs-utils rdmacm-utils librdmacm-dev libcriterion-dev bats iproute2 bsdutils procps python3 python3-pyverbs tshark graphviz"
-	[apps]="$build jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"
+	[apps]="$build perftest tshark jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra"
 	[interop]="$build jq bats perftest ibverbs-utils ibverbs-providers rdmacm-utils librdmacm-dev iproute2 qemu-system-x86 busybox-static cpio kmod openmpi-bin libopenmpi-dev libtirpc3"
 	[browser]="$build perftest jq bats chromium fonts-dejavu-core"
 	[lint]="$build librdmacm-dev libopenmpi-dev libcriterion-dev clang clang-format clang-tidy shellcheck lua-check"
@@ -34,6 +38,28 @@ if [[ ${1-} == --unpack ]]; then
 		fail "cannot download $2; 'apt-get update' may help"
 	dpkg-deb --extract "$2"_*.deb .
 	rm "$2"_*.deb
+	exit
+fi
+
+if [[ ${1-} == --sysroot ]]; then
+	(($# == 3)) || fail "usage: --sysroot ARCHITECTURE FOLDER"
+	state=$(mktemp -d)
+	trap 'rm -rf "$state"' EXIT
+	chmod 755 "$state"
+	mkdir -p "$state"/{lists,archives}/partial "$3"
+	touch "$state/status"
+	apt_get=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2" -o Debug::NoLocking=1
+		-o "Dir::State=$state" -o "Dir::State::status=$state/status" -o "Dir::Cache=$state")
+	"${apt_get[@]}" update || echo "$0: going on with the package lists that there are" >&2
+	read -ra names <<<"$libraries libcriterion-dev"
+	"${apt_get[@]}" install --yes --download-only --no-install-recommends "${names[@]}"
+	for package in "$state"/archives/*.deb; do
+		dpkg-deb --extract "$package" "$3"
+	done
+	# An absolute link would lead out of the folder.
+	find "$3" -lname '/*' -printf '%p %l\n' | while read -r link target; do
+		ln -sfnr "$3$target" "$link"
+	done
 	exit
 fi
 

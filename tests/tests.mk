@@ -7,6 +7,7 @@
 #
 # make test-udp     test-verbs, and the files of test-e2e that are about the data path, on UDP
 # make test-compat  one build under each of RDMA_CORE_RELEASES; needs micromamba
+# make test-arm64   test-unit, cross-built and run under qemu-user; needs Linux 6.7
 #
 # tests/programs/NAME.c, or the folder tests/programs/NAME, becomes build/tests/NAME.
 
@@ -18,6 +19,7 @@ DATA_PATH_E2E := $(patsubst %,tests/e2e/%.bats,data last-ack links progress slow
 # parallel. So each of its programs has a limit as a whole.
 SUITE_TIMEOUT_S ?= 600
 WITH_LIMIT = timeout --foreground --verbose $(SUITE_TIMEOUT_S)
+BATS = BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing
 RDMA_CORE_RELEASES ?= 44 53 57 60 63 65
 
 UNIT := $(call objects,tests/unit)
@@ -27,7 +29,7 @@ PROGRAM_NAMES := $(sort $(basename $(notdir $(wildcard tests/programs/*.c) \
 	$(patsubst %/,%,$(dir $(wildcard tests/programs/*/*.c))))))
 PROGRAMS := $(addprefix $(BUILD)/tests/,$(PROGRAM_NAMES))
 
-.PHONY: test test-build test-unit test-verbs test-e2e test-udp test-compat
+.PHONY: test test-build test-unit test-verbs test-e2e test-udp test-compat test-arm64
 
 test:
 	@tests/setup.sh test
@@ -49,13 +51,27 @@ test-verbs: $(BUILD)/tests/verbs all
 	$(WITH_LIMIT) $(BUILD)/rocefab run --quiet -- $< --timeout $(TEST_TIMEOUT_S)
 
 test-e2e: all $(PROGRAMS)
-	BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing $(E2E)
+	$(BATS) $(E2E)
 
 test-udp:
 	@$(MAKE) --no-print-directory test-verbs test-e2e ROCEFAB_LINK=udp E2E='$(DATA_PATH_E2E)'
 
 test-compat: all $(BUILD)/tests/verbs $(BUILD)/tests/load_verbs
 	tests/compat.sh $(BUILD) $(RDMA_CORE_RELEASES)
+
+ARM64 := $(BUILD)/arm64
+SYSROOT := $(abspath $(ARM64))/sysroot
+
+test-arm64:
+	@tests/setup.sh arm64
+	@$(MAKE) --silent $(ARM64)/unpacked
+	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(ARM64) LTO= \
+		CC='aarch64-linux-gnu-gcc --sysroot=$(SYSROOT)' $(ARM64)/tests/unit
+	$(WITH_LIMIT) tests/on-arm64.sh $(SYSROOT) $(ARM64)/tests/unit --timeout $(TEST_TIMEOUT_S)
+
+$(ARM64)/unpacked: tests/setup.sh
+	tests/setup.sh --sysroot arm64 $(SYSROOT)
+	touch $@
 
 # Tests gain nothing from it, and would link more slowly.
 $(BUILD)/obj/tests/%.o: LTO :=
