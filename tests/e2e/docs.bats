@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# The commands of the guides work as typed. tests/apps/docs.bats has the slower ones, and guide.bats
+# the console blocks of testing.md.
+
+load docs
+
+# Prints PAGE|FIRST LINE for each block of commands, whether or not its fence names a shell.
+blocks_of_commands() {
+	(cd "$ROOT/docs" && awk '
+		/^ *```/ { inside = !inside; first = inside; fence = $1; next }
+		first && FILENAME fence != "testing.md```console" &&
+			(fence ~ /sh|console/ || fence == "```" && /^(\$|rocefab|make) /) {
+			print FILENAME "|" $0
+		}
+		{ first = 0 }' [[:alnum:]]*.md)
+}
+
+@test "every block of commands is run by a test, or cannot be" {
+	local page start
+	{
+		sed -En "s/^\s*(expect_)?block ([^ ]+\.md) '([^']+)'.*/\2|\3/p" "$ROOT"/tests/{e2e,apps}/docs.bats
+		grep '^[^#]' "$ROOT/tests/guide/not-run.txt"
+	} >claims
+	blocks_of_commands >unclaimed
+	[[ -s unclaimed ]]
+	while IFS='|' read -r page start; do
+		block "$page" "$start" >lines
+		grep -vxF "$page|$(head -n 1 lines)" unclaimed >rest || true
+		mv rest unclaimed
+	done <claims
+	assert_equal "$(<unclaimed)" ''
+}
+
+@test "CONTRIBUTING.md: the example of a test passes" {
+	echo "load '$ROOT/tests/e2e/helpers'" >example.bats
+	block CONTRIBUTING.md '@test' >>example.bats
+	# shellcheck disable=SC2034 # for expect: the checkout may be closed to nobody
+	as_user=()
+	expect 0 "$BATS_ROOT/bin/bats" --tap example.bats
+	assert_contains "$output" 'ok 1'
+}
+
+@test "captures.md: a lost frame has a comment" {
+	take_fixed_ports
+	expect_block captures.md 'rocefab pair'
+	assert_contains "$output" ': loss'
+}
+
+@test "command-line.md: the first examples" {
+	take_fixed_ports
+	printf 'test:\n\tibv_devices >devices\n' >Makefile
+	expect_block command-line.md 'rocefab run -- ibv_devinfo' env -u MAKEFLAGS
+	assert_contains "$output" 'PORT_ACTIVE'
+	assert_contains "$(<devices)" rocefab0
+	[[ -s out.pcap ]]
+}
+
+@test "command-line.md: live commands" {
+	expect_block command-line.md 'rocefab link' rocefab run --hosts 3 --stats stats.json --
+	assert_stats stats.json '[.links[] | select(.up | not).endpoints | sort] | index([["h1", "s1"]]) != null'
+}
+
+@test "command-line.md: expectations" {
+	printf '1\n0 1 3 100 100000 0\n' >flows.txt
+	expect_block command-line.md 'rocefab sim'
+}
+
+@test "rdma-cm.md: rping" {
+	expect_block rdma-cm.md 'rocefab pair'
+	assert_contains "$(fields out.pcap infiniband.cm.req frame.number)" 1
+}
+
+@test "report.md: a report" {
+	install -D -m 644 -t tests/browser "$ROOT/tests/browser/incast.yaml"
+	expect_block report.md 'rocefab sim'
+	assert_contains "$(<incast.html)" '<svg'
+}
