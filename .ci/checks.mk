@@ -5,8 +5,6 @@
 # make lint-clang      the same, under clang
 # make lint-shell      shellcheck
 # make lint-lua        luacheck
-# make sanitize        the unit tests under ASan and UBSan
-# make sanitize-threads  tests/verbs/threads.c and the provider under TSan
 #
 # tests/setup.sh lint installs the tools.
 
@@ -19,10 +17,7 @@ SHELL_FILES = .ci/run $(wildcard .packaging/*.sh) .packaging/completion/rocefab 
 LUA_FILES = $(call files,-name '*.lua')
 TIDY = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-
-.PHONY: format lint lint-format lint-tidy lint-warnings lint-clang lint-shell lint-lua \
-	sanitize sanitize-threads $(TIDY)
+.PHONY: format lint lint-format lint-tidy lint-warnings lint-clang lint-shell lint-lua $(TIDY)
 
 format:
 	@clang-format -i $(C_FILES)
@@ -55,23 +50,4 @@ lint-shell:
 lint-lua:
 	@$(if $(LUA_FILES),luacheck --quiet $(LUA_FILES))
 
-# Criterion overlooks a test's leak unless it aborts, and leaks itself if it runs tests in parallel.
-sanitize: export ASAN_OPTIONS := abort_on_error=1
-sanitize: export CRITERION_JOBS := 1
-sanitize:
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(BUILD)/sanitize LTO= \
-		CFLAGS='-O1 -g $(SANITIZERS)' test-unit
-
-# Only the provider and the tests are instrumented: the shim is loaded into every process of a run.
-# TSan needs address randomisation off on kernels that have 32 bits of it.
-TSAN := $(BUILD)/tsan
-TSAN_FLAGS := -O1 -g -fsanitize=thread
-
-sanitize-threads:
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent all
-	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(TSAN) LTO= CFLAGS='$(TSAN_FLAGS)' \
-		$(TSAN)/librocefab-provider.so
-	@$(CC) -std=c11 -Itests/verbs/tsan $(ALL_CPPFLAGS) $(TSAN_FLAGS) -o $(TSAN)/threads \
-		tests/verbs/threads.c tests/verbs/fixture/*.c -libverbs
-	@cp $(BUILD)/rocefab $(BUILD)/librocefab-shim.so $(TSAN)
-	$(TSAN)/rocefab run -- setarch --addr-no-randomize $(TSAN)/threads
+include .ci/sanitize.mk

@@ -18,6 +18,8 @@ setup() {
 	assert_path direct
 }
 
+# TSan cannot start a thread in the child of a process that has threads.
+# bats test_tags=no-tsan
 @test "a forked child cannot use or spoil its parent's objects, and can make its own" {
 	local network
 	for network in '--delay=0' '--delay=10us'; do
@@ -27,6 +29,8 @@ setup() {
 	done
 }
 
+# A sanitizer changes what the provider imports.
+# bats test_tags=no-asan,no-tsan
 @test "the provider cannot exit, abort or install a handler" {
 	nm --dynamic --undefined-only --format=just-symbols "$BUILD/librocefab-provider.so" >imports
 	grep -q '^pthread_create@' imports
@@ -46,6 +50,8 @@ is_idle() {
 	[[ $(activity) == "$before" ]]
 }
 
+# TSan has a thread of its own, which wakes ten times a second.
+# bats test_tags=no-tsan
 @test "while a program sleeps, neither it nor rocefab is woken" {
 	start_held_transfer 'mix --operation write' --delay 10us
 	eventually is_idle

@@ -174,6 +174,8 @@ measure() {
 	kill -CONT "${processes[@]:1}"
 }
 
+# A sanitizer has its own allocator, and so no heap to measure.
+# bats test_tags=no-asan,no-tsan
 @test "descriptors, memory and queue pair numbers stay level over many connections" {
 	write_topology 2 20 15
 	# Keeps rocefab's table of the first 10,000 queue pairs, which fills slowly, out of its heap.

@@ -34,6 +34,8 @@ make_future_libibverbs() {
 	[[ $output$errors != *undefined* && $output != *libibverbs* ]]
 }
 
+# An instrumented shim needs ASan's runtime.
+# bats test_tags=no-asan
 @test "the shim needs only libc, and exports only libc's names and ASan's options" {
 	local shim=$BUILD/librocefab-shim.so
 	assert_equal "$(needs "$shim")" libc.so.6
@@ -55,12 +57,16 @@ make_future_libibverbs() {
 	expect 0 rocefab run -- env RDMAV_FORK_SAFE=1 load_verbs
 }
 
+# One process cannot have both ASan and TSan.
+# bats test_tags=no-tsan
 @test "a program built with gcc's AddressSanitizer runs clean" {
 	gcc -fsanitize=address -D_GNU_SOURCE -o sanitized "$ROOT/tests/programs/load_verbs.c"
 	expect 0 rocefab run -- ./sanitized
 	assert_equal "$output$errors" rocefab0
 }
 
+# It provokes a report, and reads it from standard error.
+# bats test_tags=no-asan,no-tsan
 @test "AddressSanitizer still checks the calls that the shim hooks" {
 	gcc -fsanitize=address -w -o overflow -x c - <<-'END'
 		#include <stdlib.h>
