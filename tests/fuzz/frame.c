@@ -5,7 +5,6 @@
 
 static void encode(const struct packet *packet, uint8_t *frame, size_t size)
 {
-	memcpy(frame + packet_payload_offset(packet), packet->payload, packet->payload_bytes);
 	CHECK(packet_encode(packet, frame) == size);
 	CHECK(icrc_check(frame, size));
 }

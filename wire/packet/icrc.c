@@ -4,43 +4,64 @@
 #include <isa-l/crc.h>
 #include <string.h>
 
+#include "wire/packet/fold.h"
 #include "wire/packet/packet.h"
+#include "wire/packet/polynomial.h"
 
-/* InfiniBand's local route header, which RoCE lacks, still counts as ones. */
+/*
+ * InfiniBand's local route header, which RoCE lacks, still counts as eight bytes of ones. The first
+ * four only clear the CRC's register. So the sum starts from zero, four bytes before the IP header.
+ */
 enum {
-	LRH_BYTES = 8,
-	/* Up to this size, copying the rest too costs less than a second call. */
+	LEAD_BYTES = 4,
+	START = ETHERNET_BYTES - LEAD_BYTES,
+	/* Up to this size, copying the rest too costs ISA-L less than a second call. */
 	SHORT_BYTES = 192,
 };
 
+/* The UDP checksum; and the BTH's FECN, BECN and reserved bits. */
+#define ONES(ip_bytes, ...)                                                                        \
+	{                                                                                          \
+		0xff, 0xff, 0xff, 0xff, __VA_ARGS__,                                               \
+			[LEAD_BYTES + (ip_bytes) + 6] = 0xff, 0xff,                                \
+						   [LEAD_BYTES + (ip_bytes) + UDP_BYTES + 4] =     \
+							   0xff                                    \
+	}
+
+static const uint8_t *ones_for(const uint8_t *frame)
+{
+	/* Type of service, TTL and checksum. */
+	static const uint8_t ipv4[FOLD_BLOCK_BYTES] =
+		ONES(IPV4_BYTES, 0, 0xff, 0, 0, 0, 0, 0, 0, 0xff, 0, 0xff, 0xff);
+	/* Traffic class, flow label and hop limit. */
+	static const uint8_t ipv6[FOLD_BLOCK_BYTES] =
+		ONES(IPV6_BYTES, 0x0f, 0xff, 0xff, 0xff, 0, 0, 0, 0xff);
+
+	return frame[ETHERNET_BYTES] >> 4 == 4 ? ipv4 : ipv6;
+}
+
+static uint32_t sum_by_library(const uint8_t *ones, const uint8_t *bytes, size_t size)
+{
+	uint8_t masked[SHORT_BYTES] = { 0 };
+	size_t copied = size <= SHORT_BYTES ? size : FOLD_BLOCK_BYTES;
+
+	memcpy(masked, bytes, copied);
+	for (size_t i = 0; i < FOLD_BLOCK_BYTES; i++)
+		masked[i] |= ones[i];
+
+	/* It inverts the register before and after. */
+	uint32_t crc = crc32_gzip_refl(UINT32_MAX, masked, copied);
+
+	return ~(copied < size ? crc32_gzip_refl(crc, bytes + copied, size - copied) : crc);
+}
+
 static uint32_t compute(const uint8_t *frame, size_t size)
 {
-	uint8_t masked[LRH_BYTES + SHORT_BYTES];
-	const uint8_t *covered = frame + ETHERNET_BYTES;
-	bool ipv4 = covered[0] >> 4 == 4;
-	size_t ip_bytes = ipv4 ? IPV4_BYTES : IPV6_BYTES;
-	size_t covered_bytes = size - ETHERNET_BYTES - ICRC_BYTES;
-	size_t copied =
-		covered_bytes <= SHORT_BYTES ? covered_bytes : ip_bytes + UDP_BYTES + BTH_BYTES;
-	uint8_t *ip = masked + LRH_BYTES;
-	uint8_t *udp = ip + ip_bytes;
+	const uint8_t *ones = ones_for(frame);
+	size_t covered = size - START - ICRC_BYTES;
 
-	memset(masked, 0xff, LRH_BYTES);
-	memcpy(ip, covered, copied);
-	if (ipv4) {
-		ip[1] = ip[8] = ip[10] = ip[11] = 0xff; /* type of service, TTL, checksum */
-	} else {
-		ip[0] |= 0x0f; /* traffic class, flow label, hop limit */
-		ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
-	}
-	udp[6] = udp[7] = 0xff;	   /* checksum */
-	udp[UDP_BYTES + 4] = 0xff; /* FECN, BECN and reserved bits of the BTH */
-
-	uint32_t crc = crc32_gzip_refl(0, masked, LRH_BYTES + copied);
-
-	if (copied < covered_bytes)
-		crc = crc32_gzip_refl(crc, covered + copied, covered_bytes - copied);
-	return htole32(crc);
+	return htole32(~(FOLD_IS_USABLE ? fold_sum(ones, frame + START, covered)
+					: sum_by_library(ones, frame + START, covered)));
 }
 
 void icrc_store(uint8_t *frame, size_t size)
@@ -50,27 +71,29 @@ void icrc_store(uint8_t *frame, size_t size)
 	memcpy(frame + size - ICRC_BYTES, &icrc, ICRC_BYTES);
 }
 
+void icrc_copy_and_store(uint8_t *frame, size_t size, const uint8_t *payload, size_t payload_bytes)
+{
+	size_t end = size - ICRC_BYTES;
+	size_t offset = end - roundup(payload_bytes, (size_t)4);
+
+	if (!FOLD_IS_USABLE || payload_bytes < FOLD_STEP_BYTES || payload_bytes % 4) {
+		memcpy(frame + offset, payload, payload_bytes);
+		icrc_store(frame, size);
+		return;
+	}
+	memcpy(frame + offset, payload, FOLD_STEP_BYTES);
+
+	uint32_t icrc = htole32(~fold_copy_and_sum(ones_for(frame), frame + START, end - START,
+						   payload + (START + FOLD_STEP_BYTES - offset)));
+
+	memcpy(frame + end, &icrc, ICRC_BYTES);
+}
+
 bool icrc_check(const uint8_t *frame, size_t size)
 {
 	uint32_t icrc = compute(frame, size);
 
 	return memcmp(frame + size - ICRC_BYTES, &icrc, ICRC_BYTES) == 0;
-}
-
-/* Polynomials modulo CRC-32's, with x^0 in the highest bit as the CRC has them. */
-#define POLYNOMIAL   UINT32_C(0xedb88320)
-#define ONE	     UINT32_C(0x80000000)
-#define INVERSE_OF_X (POLYNOMIAL << 1 | 1)
-
-static uint32_t multiply(uint32_t a, uint32_t b)
-{
-	uint32_t product = 0;
-
-	for (; a; a <<= 1) {
-		product ^= a & ONE ? b : 0;
-		b = b >> 1 ^ (b & 1 ? POLYNOMIAL : 0);
-	}
-	return product;
 }
 
 /*
@@ -81,16 +104,11 @@ static uint32_t multiply(uint32_t a, uint32_t b)
 bool icrc_recover_ipv4_id(const uint8_t *frame, size_t size, uint16_t *id)
 {
 	const size_t id_offset = ETHERNET_BYTES + 4;
-	uint32_t power = INVERSE_OF_X;
 	uint32_t change;
 
 	memcpy(&change, frame + size - ICRC_BYTES, ICRC_BYTES);
-	change = le32toh(change ^ compute(frame, size));
-	for (size_t bits = 8 * (size - ICRC_BYTES - id_offset); bits; bits /= 2) {
-		if (bits % 2)
-			change = multiply(change, power);
-		power = multiply(power, power);
-	}
+	change = polynomial_shifted(le32toh(change ^ compute(frame, size)),
+				    -8 * (int)(size - ICRC_BYTES - id_offset));
 	*id = __builtin_bswap16((uint16_t)change);
 	return change >> 16 == 0;
 }

@@ -331,7 +331,10 @@ size_t packet_encode(const struct packet *packet, uint8_t *frame)
 	encode_extensions(packet, &at);
 	/* The pad is under four bytes, and what this writes past it becomes the ICRC. */
 	memset(at + packet->payload_bytes, 0, 4);
-	icrc_store(frame, size);
+	if (packet->payload && packet->payload != at)
+		icrc_copy_and_store(frame, size, packet->payload, packet->payload_bytes);
+	else
+		icrc_store(frame, size);
 	return size;
 }
 

@@ -113,8 +113,8 @@ struct packet {
 bool packet_decode(struct packet *packet, const uint8_t *frame, size_t size);
 
 /*
- * A frame is built in place, in either order: the caller puts the payload at
- * packet_payload_offset, and packet_encode writes everything around it. Returns the frame's size.
+ * Builds a frame, and returns its size. The payload is copied, unless `payload` is NULL or is
+ * packet_payload_offset into the frame: then the bytes that are there already are the payload.
  */
 size_t packet_payload_offset(const struct packet *packet);
 size_t packet_encode(const struct packet *packet, uint8_t *frame);

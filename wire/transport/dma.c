@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-enum memory_fault dma_read(const struct span *span, uint8_t *to, size_t size)
+static enum memory_fault dma_read(const struct span *span, uint8_t *to, size_t size)
 {
-	if (!to)
-		return MEMORY_OK;
 	if (span->guard)
 		return span->guard->read(to, span->bytes, size) ? MEMORY_OK : MEMORY_UNMAPPED;
 	memcpy(to, span->bytes, size);
@@ -95,6 +93,26 @@ enum memory_fault dma_gather(struct sge_cursor cursor, uint8_t *to, uint32_t siz
 			fault = dma_read(&span, to + done, run);
 	}
 	return fault;
+}
+
+enum memory_fault dma_lend(const struct span *span, uint32_t size, uint8_t *space,
+			   const uint8_t **bytes)
+{
+	*bytes = span->guard ? space : span->bytes;
+	return span->guard ? dma_read(span, space, size) : MEMORY_OK;
+}
+
+enum memory_fault dma_lend_list(struct sge_cursor cursor, uint32_t size, uint8_t *space,
+				const uint8_t **bytes)
+{
+	struct sge_cursor rest = cursor;
+	struct span span;
+	uint32_t run;
+
+	if (size && next_run(&rest, 0, size, &span, &run) == MEMORY_OK && run == size)
+		return dma_lend(&span, size, space, bytes);
+	*bytes = space;
+	return dma_gather(cursor, space, size);
 }
 
 enum memory_fault dma_scatter(struct sge_cursor cursor, const uint8_t *from, uint32_t size)

@@ -14,10 +14,18 @@ struct sge_cursor {
  * Bytes that are NULL are absent: everything is checked and nothing is moved. A write makes its
  * last bytes visible last, so a program may poll them.
  */
-enum memory_fault dma_read(const struct span *span, uint8_t *to, size_t size);
 enum memory_fault dma_write(const struct span *span, const uint8_t *from, size_t size);
 enum memory_fault dma_gather(struct sge_cursor cursor, uint8_t *to, uint32_t size);
 enum memory_fault dma_scatter(struct sge_cursor cursor, const uint8_t *from, uint32_t size);
+
+/*
+ * Makes `*bytes` the place of that many bytes for a frame. That is their own place, so that they
+ * are copied as they are summed; or `space`, if they had to be gathered there.
+ */
+enum memory_fault dma_lend(const struct span *span, uint32_t size, uint8_t *space,
+			   const uint8_t **bytes);
+enum memory_fault dma_lend_list(struct sge_cursor cursor, uint32_t size, uint8_t *space,
+				const uint8_t **bytes);
 
 /* The aligned word of a span, safe for atomic instructions; or NULL if it is not mapped. */
 uint64_t *dma_word(const struct span *span);

@@ -181,11 +181,9 @@ static uint8_t response_opcode(const struct resource *resource)
 static enum memory_fault read_payload(struct qp *qp, struct resource *resource, uint8_t *frame,
 				      struct packet *packet)
 {
-	uint8_t *payload = frame ? frame + packet_payload_offset(packet) : NULL;
 	struct arrival source;
 	struct span span;
 
-	packet->payload = payload;
 	packet->payload_bytes = MIN(resource->unsent.length, qp->attributes.mtu);
 	if (!packet->payload_bytes)
 		return MEMORY_OK;
@@ -197,7 +195,10 @@ static enum memory_fault read_payload(struct qp *qp, struct resource *resource, 
 
 	resource->unsent.addr += packet->payload_bytes;
 	resource->unsent.length -= packet->payload_bytes;
-	return fault ? fault : dma_read(&span, payload, packet->payload_bytes);
+	if (fault || !frame)
+		return fault;
+	return dma_lend(&span, packet->payload_bytes, frame + packet_payload_offset(packet),
+			&packet->payload);
 }
 
 static bool transmit_response(struct qp *qp, uint8_t *frame, struct transmission *out)

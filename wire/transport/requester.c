@@ -128,16 +128,14 @@ static enum memory_fault fill_payload(const struct qp *qp, const struct send_req
 	if (!frame)
 		return MEMORY_OK;
 
-	uint8_t *payload = frame + packet_payload_offset(packet);
-
-	packet->payload = payload;
 	if (request->opcode == WR_ATOMIC_WRITE)
-		memcpy(payload, &request->remote.swap_or_add, ATOMIC_BYTES);
+		packet->payload = (const uint8_t *)&request->remote.swap_or_add;
 	else if (request->flags & IBV_SEND_INLINE)
-		memcpy(payload, (const uint8_t *)request->sges + offset, packet->payload_bytes);
+		packet->payload = (const uint8_t *)request->sges + offset;
 	else
-		return dma_gather((struct sge_cursor){ &qp->memory, request->sges, offset },
-				  payload, packet->payload_bytes);
+		return dma_lend_list((struct sge_cursor){ &qp->memory, request->sges, offset },
+				     packet->payload_bytes, frame + packet_payload_offset(packet),
+				     &packet->payload);
 	return MEMORY_OK;
 }
 

@@ -1,8 +1,11 @@
 #include "wire/packet/icrc.h"
 
+#include <endian.h>
 #include <glob.h>
+#include <sys/mman.h>
 
 #include "tests/unit/wire/packet/captures.h"
+#include "wire/packet/fold.h"
 
 TestSuite(icrc, .timeout = 60);
 
@@ -121,4 +124,81 @@ Test(icrc, at_every_size_gives_back_the_id_unless_the_last_byte_has_its_low_bit_
 		cr_expect_not(icrc_recover_ipv4_id(frame.bytes, frame.size, &found), "%zu bytes",
 			      frame.size);
 	}
+}
+
+/* The specification's definition, a bit at a time. */
+static uint32_t icrc_by_definition(const uint8_t *frame, size_t size)
+{
+	static uint8_t masked[8 + MAX_FRAME_BYTES];
+	size_t covered = size - ETHERNET_BYTES - ICRC_BYTES;
+	uint8_t *ip = memcpy(masked + 8, frame + ETHERNET_BYTES, covered);
+	uint8_t *udp = ip + (ip[0] >> 4 == 4 ? IPV4_BYTES : IPV6_BYTES);
+	uint32_t crc = UINT32_MAX;
+
+	memset(masked, 0xff, 8);
+	if (ip[0] >> 4 == 4) {
+		ip[1] = ip[8] = ip[10] = ip[11] = 0xff;
+	} else {
+		ip[0] |= 0x0f;
+		ip[1] = ip[2] = ip[3] = ip[7] = 0xff;
+	}
+	udp[6] = udp[7] = udp[UDP_BYTES + 4] = 0xff;
+	for (size_t bit = 0; bit < 8 * (8 + covered); bit++)
+		crc = crc >> 1 ^ ((crc ^ masked[bit / 8] >> bit % 8) & 1 ? 0xedb88320 : 0);
+	return htole32(~crc);
+}
+
+/* Payload and frame each end at a page that faults, so neither is touched past its end. */
+static uint8_t *end_of_memory(void)
+{
+	size_t size = 64 * KIB;
+	uint8_t *pages =
+		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	cr_assert(pages != MAP_FAILED && mprotect(pages + size, size, PROT_NONE) == 0);
+	for (size_t i = 0; i < size; i++)
+		pages[i] = (uint8_t)(i * 2654435761U >> 13);
+	return pages + size;
+}
+
+static void expect_definition_at_every_size(const char *capture)
+{
+	struct captured captured = captured_frame(capture, 1);
+	uint8_t *payload_end = end_of_memory();
+	uint8_t *frame_end = end_of_memory();
+	struct packet packet;
+
+	cr_assert(packet_decode(&packet, captured.bytes, captured.size));
+	for (uint32_t bytes = 0; bytes <= MAX_MTU; bytes++) {
+		packet.opcode = bytes % 3 ? OP_SEND_ONLY : OP_RDMA_WRITE_ONLY_WITH_IMMEDIATE;
+		packet.payload = payload_end - bytes;
+		packet.payload_bytes = bytes;
+
+		size_t size = packet_frame_bytes(&packet);
+		uint8_t *frame = frame_end - size;
+		uint8_t *payload = frame + packet_payload_offset(&packet);
+
+		memset(frame, 0xee, size);
+		packet_encode(&packet, frame);
+
+		uint32_t icrc = icrc_by_definition(frame, size);
+
+		if (memcmp(frame_end - ICRC_BYTES, &icrc, ICRC_BYTES) != 0 ||
+		    memcmp(payload, packet.payload, bytes) != 0 ||
+		    memcmp(payload + bytes, "\0\0\0", -bytes % 4) != 0 || !icrc_check(frame, size))
+			cr_assert_fail("%u bytes of payload", bytes);
+	}
+}
+
+Test(icrc, is_as_defined_at_every_size)
+{
+	expect_definition_at_every_size(CAPTURE("ud-send"));
+	expect_definition_at_every_size(CAPTURE("ipv6-ud-send"));
+}
+
+Test(icrc, is_as_defined_at_every_size_without_vectors)
+{
+	fold_is_supported = false;
+	expect_definition_at_every_size(CAPTURE("ud-send"));
+	expect_definition_at_every_size(CAPTURE("ipv6-ud-send"));
 }

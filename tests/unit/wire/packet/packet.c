@@ -54,9 +54,6 @@ static struct captured encode(const struct packet *packet)
 	struct captured frame;
 
 	memset(frame.bytes, 0xee, sizeof(frame.bytes));
-	if (packet->payload)
-		memcpy(frame.bytes + packet_payload_offset(packet), packet->payload,
-		       packet->payload_bytes);
 	frame.size = packet_encode(packet, frame.bytes);
 	cr_assert_eq(frame.bytes[frame.size], 0xee);
 	return frame;
