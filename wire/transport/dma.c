@@ -15,7 +15,7 @@ static size_t last_word_bytes(const uint8_t *start, size_t size)
 {
 	size_t word = sizeof(uint64_t);
 
-	while (word > size || ((uintptr_t)start + size) % word != 0)
+	while (word > size || ((uintptr_t)start + size) & (word - 1))
 		word /= 2;
 	return word;
 }

@@ -140,13 +140,16 @@ bool qp_transmit(struct qp *qp, uint64_t now_ps, uint8_t *frame, struct transmis
 	return true;
 }
 
+/* The extension headers are the caller's. Clearing them would cost as much as the frame's CRC. */
 void qp_begin_packet(const struct qp *qp, uint8_t opcode, uint32_t psn, struct packet *packet)
 {
-	*packet = (struct packet){
-		.path = qp->attributes.path,
-		.opcode = (uint8_t)(qp->service | opcode),
-		.pkey = DEFAULT_PKEY,
-		.dest_qpn = qp->attributes.dest_qpn,
-		.psn = psn & PSN_MASK,
-	};
+	packet->path = qp->attributes.path;
+	packet->opcode = (uint8_t)(qp->service | opcode);
+	packet->solicited = packet->migration_request = packet->ack_request = false;
+	packet->fecn = packet->becn = false;
+	packet->pkey = DEFAULT_PKEY;
+	packet->dest_qpn = qp->attributes.dest_qpn;
+	packet->psn = psn & PSN_MASK;
+	packet->payload_bytes = 0;
+	packet->payload = NULL;
 }
