@@ -3,6 +3,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "provider/verbs/profile.h"
 #include "provider/verbs/verbs.h"
 #include "wire/link/clock.h"
 
@@ -75,7 +76,8 @@ struct cq *cq_create(struct ibv_context *context, const struct ibv_cq_init_attr_
 
 	if (verb_fails(context, VERB_create_cq))
 		return NULL;
-	if (attr->cqe < 1 || attr->cqe > profile_of(context)->max_cq_depth ||
+	if (attr->cqe < 1 ||
+	    !profile_allows(context_of(context)->device, PROFILE_MAX_CQ_DEPTH, attr->cqe) ||
 	    attr->comp_vector >= COMPLETION_VECTORS)
 		return refuse(EINVAL);
 
@@ -142,7 +144,7 @@ int verb_resize_cq(struct ibv_cq *ibv, int cqe)
 
 	if (verb_fails(ibv->context, VERB_resize_cq))
 		return errno;
-	if (cqe < 1 || (uint32_t)cqe > profile_of(ibv->context)->max_cq_depth)
+	if (cqe < 1 || !profile_allows(device_of(cq->engine), PROFILE_MAX_CQ_DEPTH, (uint32_t)cqe))
 		return EINVAL;
 
 	uint32_t depth = depth_for((uint32_t)cqe);

@@ -2,6 +2,7 @@
 #include <endian.h>
 
 #include "provider/verbs/ah.h"
+#include "provider/verbs/profile.h"
 #include "provider/verbs/qp.h"
 #include "provider/verbs/strict.h"
 #include "provider/verbs/verbs.h"
@@ -17,7 +18,8 @@ int post_stage(struct queue_pair *qp, enum ibv_wr_opcode opcode, uint64_t wr_id,
 
 	if (!request_kind(transport->service, opcode) || !qp->send_cq || flags & IBV_SEND_IP_CSUM)
 		return EINVAL;
-	if (is_atomic(opcode) && !device_of(qp->endpoint.engine)->profile.atomics)
+	if (is_atomic(opcode) &&
+	    !profile_allows(device_of(qp->endpoint.engine), PROFILE_ATOMICS, true))
 		return EOPNOTSUPP;
 
 	struct send_request *request = send_queue_stage(&transport->sq, qp->batch.count);

@@ -21,7 +21,8 @@ write_profile() {
 @test "the key that refuses a call is named, once" {
 	local case
 	for case in 'max_inline: 32|is 32, and it needed 33' 'max_sge: 2|is 2, and it needed 3' \
-		'max_queue_depth: 100|is 100, and it needed 101' 'atomics: false|is false' 'odp: false|is false'; do
+		'max_queue_depth: 100|is 100, and it needed 101' 'max_cq_depth: 255|is 255, and it needed 256' \
+		'atomics: false|is false' 'odp: false|is false'; do
 		write_profile "${case%|*}"
 		expect 0 rocefab run -t net.yaml -- mishap "${case%:*}"
 		assert_equal "$errors" "rocefab: h1: the device profile refused a call: ${case%:*} ${case#*|}"
