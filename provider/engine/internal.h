@@ -12,8 +12,9 @@ struct peer {
 	struct link *link;
 	bool abandoned; /* for the fabric, though frames may still come from it */
 	struct list dirty;
-	struct list urgent; /* endpoints with an ACK or NAK, which waits for nothing */
-	struct list ready;  /* endpoints with other frames, in the order of their turns */
+	struct list urgent;   /* endpoints with an ACK or NAK, which waits for nothing */
+	struct list ready;    /* endpoints with other frames, in the order of their turns */
+	uint32_t turn_frames; /* that the first of those has sent in its turn */
 };
 
 /* What an epoll event names, if not a peer's process. A peer may be gone when its event is read. */

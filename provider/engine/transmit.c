@@ -8,7 +8,8 @@
 #include "provider/engine/internal.h"
 
 enum {
-	FRAMES_PER_TURN = 16,
+	/* Enough to pay for fetching a queue pair and its buffers into the cache. */
+	FRAMES_PER_TURN = 128,
 	MIN_WINDOW_FRAMES = 2,
 };
 
@@ -58,12 +59,17 @@ static void send_urgent(struct endpoint *endpoint)
 		transmit_owed_answer(endpoint);
 }
 
+/* A turn that the link's lack of room interrupts goes on later. */
 static void take_turn(struct endpoint *endpoint)
 {
-	for (int i = 0; i < FRAMES_PER_TURN; i++)
-		if (!transmit_window_is_open(endpoint) || !send_frame(endpoint) ||
-		    !qp_has_work(&endpoint->qp) || !link_has_room(endpoint->peer->link))
+	struct peer *peer = endpoint->peer;
+
+	while (transmit_window_is_open(endpoint) && send_frame(endpoint) &&
+	       qp_has_work(&endpoint->qp) && ++peer->turn_frames < FRAMES_PER_TURN)
+		if (!link_has_room(peer->link))
 			return;
+	peer->turn_frames = 0;
+	list_remove(&endpoint->turn);
 }
 
 void transmit_to(struct peer *peer)
@@ -75,7 +81,7 @@ void transmit_to(struct peer *peer)
 		if (endpoint)
 			send_urgent(endpoint);
 		else if (link_has_room(peer->link) &&
-			 (endpoint = list_pop(&peer->ready, struct endpoint, turn)))
+			 (endpoint = list_first(&peer->ready, struct endpoint, turn)))
 			take_turn(endpoint);
 		else
 			break;
