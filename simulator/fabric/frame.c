@@ -31,6 +31,7 @@ static struct frame *slab_frame(struct slab *slab, size_t index)
 void frame_pool_init(struct frame_pool *pool)
 {
 	pool->live = 0;
+	pool->borrower = NULL;
 	list_init(&pool->slabs);
 	for (size_t i = 0; i < FRAME_SIZE_CLASSES; i++)
 		list_init(&pool->free[i]);
@@ -71,15 +72,42 @@ static struct frame *take(struct frame_pool *pool, uint8_t size_class)
 	return frame;
 }
 
-struct frame *frame_new(struct frame_pool *pool, const uint8_t *bytes, uint32_t size)
+static struct frame *take_cleared(struct frame_pool *pool, const uint8_t *bytes, uint32_t size)
 {
 	uint8_t size_class = bytes && size > class_bytes[0];
 	struct frame *frame = take(pool, size_class);
 
-	*frame = (struct frame){ .size = size, .size_class = size_class };
-	if (bytes)
-		memcpy(frame->bytes, bytes, size);
+	*frame = (struct frame){ .size = size,
+				 .size_class = size_class,
+				 .bytes = bytes ? bytes : frame->storage };
 	return frame;
+}
+
+static uint8_t *own_bytes(struct frame *frame)
+{
+	if (frame->bytes != frame->storage)
+		frame->bytes = memcpy(frame->storage, frame->bytes, frame->size);
+	return frame->storage;
+}
+
+struct frame *frame_new(struct frame_pool *pool, const uint8_t *bytes, uint32_t size)
+{
+	struct frame *frame = take_cleared(pool, bytes, size);
+
+	own_bytes(frame);
+	return frame;
+}
+
+struct frame *frame_borrowing(struct frame_pool *pool, const uint8_t *bytes, uint32_t size)
+{
+	return pool->borrower = take_cleared(pool, bytes, size);
+}
+
+void frame_pool_end_loan(struct frame_pool *pool)
+{
+	if (pool->borrower)
+		own_bytes(pool->borrower);
+	pool->borrower = NULL;
 }
 
 struct frame *frame_new_synthetic(struct frame_pool *pool, const struct packet *packet,
@@ -88,7 +116,7 @@ struct frame *frame_new_synthetic(struct frame_pool *pool, const struct packet *
 	struct frame *frame = frame_new(pool, NULL, size);
 
 	frame->synthetic = true;
-	memcpy(frame->bytes, packet, sizeof(*packet));
+	memcpy(frame->storage, packet, sizeof(*packet));
 	frame_describe(frame, packet);
 	return frame;
 }
@@ -115,7 +143,10 @@ struct frame *frame_copy(struct frame_pool *pool, const struct frame *frame)
 {
 	struct frame *copy = take(pool, frame->size_class);
 
-	memcpy(copy, frame, sizeof(*frame) + (frame->size_class ? frame->size : class_bytes[0]));
+	*copy = *frame;
+	copy->bytes = memcpy(copy->storage, frame->bytes,
+			     frame->synthetic ? sizeof(struct packet)
+					      : MIN(frame->size, class_bytes[frame->size_class]));
 	copy->arrival = (struct timer){ 0 };
 	copy->node = (struct list){ 0 };
 	copy->members = NULL;
@@ -129,6 +160,8 @@ void frame_free(struct frame_pool *pool, struct frame *frame)
 		free(frame->members);
 		frame->members = NULL;
 	}
+	if (frame == pool->borrower)
+		pool->borrower = NULL;
 	list_append(&pool->free[frame->size_class], &frame->node);
 	pool->live--;
 }
@@ -142,7 +175,7 @@ void frame_set_ecn(struct frame *frame, enum ecn ecn)
 {
 	frame->ecn = (uint8_t)ecn;
 	if (has_bytes(frame))
-		packet_set_ecn(frame->bytes, ecn);
+		packet_set_ecn(own_bytes(frame), ecn);
 }
 
 void frame_corrupt(struct frame *frame, uint64_t luck)
@@ -155,7 +188,7 @@ void frame_corrupt(struct frame *frame, uint64_t luck)
 	/* The four bytes before the ICRC are payload, pad or an extension header, or else the PSN.
 	 */
 	if (has_bytes(frame))
-		frame->bytes[frame->size - ICRC_BYTES - 1 - luck / 8 % 3] ^=
+		own_bytes(frame)[frame->size - ICRC_BYTES - 1 - luck / 8 % 3] ^=
 			(uint8_t)(1 << luck % 8);
 }
 

@@ -44,7 +44,8 @@ struct frame {
 	uint64_t serial;	 /* counts departures from NICs; copies share it */
 	uint64_t sent_ps;
 
-	_Alignas(struct packet) uint8_t bytes[];
+	const uint8_t *bytes; /* in `storage`, unless they are borrowed */
+	_Alignas(struct packet) uint8_t storage[];
 };
 
 enum {
@@ -55,6 +56,7 @@ struct frame_pool {
 	struct list free[FRAME_SIZE_CLASSES];
 	struct list slabs;
 	uint64_t live;
+	struct frame *borrower;
 };
 
 void frame_pool_init(struct frame_pool *pool);
@@ -62,6 +64,14 @@ void frame_pool_free(struct frame_pool *pool); /* and every frame, wherever it i
 
 /* A cleared frame with a copy of `bytes`, which may be NULL if nothing will look at them. */
 struct frame *frame_new(struct frame_pool *pool, const uint8_t *bytes, uint32_t size);
+
+/*
+ * The same, but `bytes` stay where they are until frame_pool_end_loan, which must come before the
+ * next loan. A frame that has been freed by then was never copied.
+ */
+struct frame *frame_borrowing(struct frame_pool *pool, const uint8_t *bytes, uint32_t size);
+void frame_pool_end_loan(struct frame_pool *pool);
+
 struct frame *frame_new_synthetic(struct frame_pool *pool, const struct packet *packet,
 				  uint32_t size);
 
@@ -74,7 +84,7 @@ void frame_free(struct frame_pool *pool, struct frame *frame);
 
 static inline const struct packet *frame_packet(const struct frame *synthetic)
 {
-	return (const void *)synthetic->bytes;
+	return (const void *)synthetic->storage;
 }
 
 void frame_set_ecn(struct frame *frame, enum ecn ecn);

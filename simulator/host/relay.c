@@ -16,6 +16,9 @@
 #define HOLD_BACKLOG_BYTES    (4 * MIB)
 #define DISCARD_BACKLOG_BYTES (32 * MIB)
 
+/* About as long as the copy that it may save. */
+#define CUT_THROUGH_PS (200 * PS_PER_NS)
+
 void relay_send(struct process *process, const struct envelope *record)
 {
 	link_send(process->link, record);
@@ -80,12 +83,11 @@ void relay_flush(struct run *run)
 
 /* From a process. */
 
-struct frame *relay_new_frame(const struct host *source, const struct packet *packet,
-			      const uint8_t *bytes, size_t size)
+static struct frame *address_frame(const struct host *source, const struct packet *packet,
+				   struct frame *frame)
 {
 	struct run *run = source->run;
 	const struct host *destination = host_by_gid(run, &packet->path.destination);
-	struct frame *frame = frame_new(&run->fabric.frames, bytes, (uint32_t)size);
 
 	if (!destination) {
 		destination = gateway_towards(source, &packet->path.destination);
@@ -99,6 +101,24 @@ struct frame *relay_new_frame(const struct host *source, const struct packet *pa
 	return frame;
 }
 
+struct frame *relay_new_frame(const struct host *source, const struct packet *packet,
+			      const uint8_t *bytes, size_t size)
+{
+	return address_frame(source, packet,
+			     frame_new(&source->run->fabric.frames, bytes, (uint32_t)size));
+}
+
+/* A frame that has nothing to wait for crosses the fabric while it is still in its sender's link.
+ */
+static void cut_through(struct run *run)
+{
+	struct fabric *fabric = &run->fabric;
+
+	if (timers_next(&fabric->timers) <= fabric->now_ps + CUT_THROUGH_PS)
+		pacer_catch_up(&run->pacer);
+	frame_pool_end_loan(&fabric->frames);
+}
+
 static void submit(struct process *process, const struct envelope *record)
 {
 	struct host_qp *qp = host_qp_owned(process, record->qpn);
@@ -110,8 +130,9 @@ static void submit(struct process *process, const struct envelope *record)
 		return;
 	}
 
-	struct frame *frame =
-		relay_new_frame(process->host, &packet, record->frame, record->frame_bytes);
+	struct frame *frame = address_frame(
+		process->host, &packet,
+		frame_borrowing(&process->run->fabric.frames, record->frame, record->frame_bytes));
 
 	/* A datagram queue pair never connects, so its first frame since a reset begins a flow. */
 	if (qp->report.service == SERVICE_UD && record->stamp.sequence == 0)
@@ -124,6 +145,7 @@ static void submit(struct process *process, const struct envelope *record)
 	else
 		probe_reply_entered(qp);
 	nic_submit(&qp->queue, frame, record->withdrawals);
+	cut_through(process->run);
 }
 
 void relay_record(struct process *process, const struct envelope *record)
