@@ -179,7 +179,7 @@ void strict_posting(struct queue_pair *qp, uint64_t index)
 		watched->has_checksum = take_checksum(transport, request, &watched->checksum);
 	request->withheld = true;
 	watched->due_ps = clock_since(&engine->epoch) + WITHHOLD_PS;
-	if (timer_deadline(&qp->watch->timer) == NEVER)
+	if (!timer_is_set(&qp->watch->timer))
 		timers_set(&engine->timers, &qp->watch->timer, watched->due_ps);
 }
 

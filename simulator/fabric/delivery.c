@@ -126,7 +126,7 @@ static void drain_next(struct node *nic)
 	struct fabric *fabric = nic->ports[0]->fabric;
 	const struct frame *frame = list_first(&nic->undrained, struct frame, node);
 
-	if (!frame || timer_deadline(&nic->drain) != NEVER)
+	if (!frame || timer_is_set(&nic->drain))
 		return;
 	fabric->under_way++;
 	timers_start(&fabric->timers, &nic->drain, fabric->now_ps,

@@ -129,7 +129,8 @@ struct node {
 	struct timer drain;
 };
 
-/* What the owner of real queue pairs provides. None may keep the frame, and any may be NULL. */
+/* What the owner of real queue pairs provides. None may keep the frame, and all but the first may
+ * be NULL. */
 struct fabric_ops {
 	void (*arrived)(struct fabric *fabric, uint32_t nic, const struct frame *frame);
 	struct nic_queue *(*find_queue)(struct fabric *fabric, uint32_t nic, uint32_t qpn);

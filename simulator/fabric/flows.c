@@ -349,7 +349,7 @@ static void begin(struct flows *flows, uint32_t index)
 	open_end(transfer, &transfer->receiver, true);
 	must(send_queue_init(&transfer->sender.qp.sq, &capacity));
 	transfer->sender.queue.pull = pull;
-	transfer->sender.queue.priority = spec->traffic_class / (256 / PRIORITIES);
+	transfer->sender.queue.priority = spec->traffic_class >> PRIORITY_SHIFT;
 	post_message(transfer);
 	nic_ring(&transfer->sender.queue);
 }

@@ -8,7 +8,6 @@
 enum {
 	SMALL_SLAB_BYTES = 32768,
 	FEW_FRAMES = 2000, /* past which a slab is a huge page */
-	PRIORITY_SHIFT = 5,
 };
 
 static const size_t class_bytes[FRAME_SIZE_CLASSES] = {
@@ -185,8 +184,7 @@ void frame_corrupt(struct frame *frame, uint64_t luck)
 		return;
 	frame->corrupted = true;
 	frame->rewinds = false;
-	/* The four bytes before the ICRC are payload, pad or an extension header, or else the PSN.
-	 */
+	/* The three bytes before the ICRC are payload, pad, an extension header or the PSN. */
 	if (has_bytes(frame))
 		own_bytes(frame)[frame->size - ICRC_BYTES - 1 - luck / 8 % 3] ^=
 			(uint8_t)(1 << luck % 8);

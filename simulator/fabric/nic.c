@@ -48,7 +48,7 @@ static struct list *next_lane(struct nic_queue *queue)
 
 static bool is_paced(const struct nic_queue *queue)
 {
-	return timer_deadline(&queue->pacing) != NEVER;
+	return timer_is_set(&queue->pacing);
 }
 
 static void await_turn(struct nic_queue *queue)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "simulator/topology/error.h"
+#include "wire/packet/packet.h"
 
 #define MAX_FLOW_BYTES (UINT64_C(1) << 50)
 #define MAX_START_PS   (PS_PER_S * 24 * 3600)
-#define PRIORITY_SHIFT 5 /* of a traffic class */
 
 struct flow_writer {
 	struct topology *topology;

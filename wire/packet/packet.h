@@ -54,6 +54,11 @@ enum ecn {
 	ECN_CONGESTED = 3,
 };
 
+/* Its high three bits are the priority. */
+enum {
+	PRIORITY_SHIFT = 5
+};
+
 /* The headers before the BTH. IPv4 addresses are mapped into IPv6, as they are in GIDs. */
 struct path {
 	struct in6_addr source;

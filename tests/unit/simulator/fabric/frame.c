@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "wire/packet/packet.h"
 
@@ -26,5 +27,70 @@ Test(frame, a_frame_of_any_size_and_its_copy_keep_their_bytes_and_start_clean)
 		cr_assert(memcmp(copy->bytes, bytes, size) == 0);
 		frame_free(&pool, copy);
 	}
+	frame_pool_free(&pool);
+}
+
+/* A send of a whole MTU, which is ready for marking. */
+static uint32_t encode_send(uint8_t *bytes)
+{
+	struct packet packet = { .path.traffic_class = ECN_CAPABLE,
+				 .opcode = OP_SEND_ONLY,
+				 .payload_bytes = MAX_MTU };
+
+	return (uint32_t)packet_encode(&packet, memset(bytes, 7, MAX_FRAME_BYTES));
+}
+
+Test(frame, one_that_outlives_its_loan_keeps_the_bytes_and_so_does_its_copy)
+{
+	static uint8_t lent[MAX_FRAME_BYTES], original[MAX_FRAME_BYTES];
+	uint32_t size = encode_send(lent);
+	struct frame_pool pool;
+
+	encode_send(original);
+	frame_pool_init(&pool);
+
+	struct frame *frame = frame_borrowing(&pool, lent, size);
+	struct frame *copy = frame_copy(&pool, frame);
+
+	cr_expect_eq(frame->bytes, lent);
+	frame_pool_end_loan(&pool);
+	memset(lent, 0, size);
+	cr_expect(memcmp(frame->bytes, original, size) == 0);
+	cr_expect(memcmp(copy->bytes, original, size) == 0);
+	frame_pool_free(&pool);
+}
+
+Test(frame, a_mark_or_a_flipped_bit_changes_the_frame_and_not_the_lender)
+{
+	static uint8_t lent[MAX_FRAME_BYTES], original[MAX_FRAME_BYTES];
+	uint32_t size = encode_send(lent);
+	struct frame_pool pool;
+
+	encode_send(original);
+	frame_pool_init(&pool);
+	for (int marks = 0; marks < 2; marks++) {
+		struct frame *frame = frame_borrowing(&pool, lent, size);
+
+		if (marks)
+			frame_set_ecn(frame, ECN_CONGESTED);
+		else
+			frame_corrupt(frame, 0);
+		frame_pool_end_loan(&pool);
+		cr_expect(memcmp(lent, original, size) == 0);
+		cr_expect(memcmp(frame->bytes, original, size) != 0);
+	}
+	frame_pool_free(&pool);
+}
+
+Test(frame, one_that_is_freed_during_its_loan_is_never_read)
+{
+	void *unreadable = mmap(NULL, MAX_MTU, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct frame_pool pool;
+
+	cr_assert_neq(unreadable, MAP_FAILED);
+	frame_pool_init(&pool);
+	frame_free(&pool, frame_borrowing(&pool, unreadable, MAX_MTU));
+	frame_pool_end_loan(&pool);
+	cr_expect_eq(pool.live, 0);
 	frame_pool_free(&pool);
 }
