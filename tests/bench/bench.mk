@@ -1,5 +1,6 @@
 # make bench                  every row of rows.bash, on a machine that is otherwise idle
 # make bench ROWS='delay-*'   those that match; REPEATS=N sets the runs to a median
+# make bench SOFT_ROCE=rxe0   adds rows that compare with that device
 #
 # tests/bench/NAME.c becomes build/tests/NAME.
 

@@ -22,11 +22,30 @@ tcp() {
 		wait $!
 }
 
+# rocefab_pair COMMAND PORT [ROCEFAB_OPTION...]: a server, and its client.
+rocefab_pair() {
+	"${launcher[@]}" rocefab pair "${@:3}" "$1 -p $2 >/dev/null" "$1 -p $2 h1"
+}
+
+# soft_roce_pair COMMAND PORT: the same on the device SOFT_ROCE, which talks to its own address.
+soft_roce_pair() {
+	local command
+	read -ra command <<<"$1 -p $2 -d $SOFT_ROCE -x 1"
+	"${launcher[@]}" "${command[@]}" >/dev/null &
+	eventually grep -q ":$(printf %04X "$2") 0*:0000 0A" /proc/net/tcp /proc/net/tcp6 &&
+		"${launcher[@]}" "${command[@]}" 127.0.0.1 && wait $!
+}
+
+pair=rocefab_pair
+
+# on_soft_roce MEASURE...
+on_soft_roce() {
+	pair=soft_roce_pair "$@"
+}
+
 # perftest COLUMN 'PROGRAM [ARGUMENTS]' ITERATIONS [ROCEFAB_OPTION...]: from the client's result.
 perftest() {
-	local command
-	command="$2 -F -n $3 -p $(free_port)"
-	"${launcher[@]}" rocefab pair "${@:4}" "$command >/dev/null" "$command h1" </dev/null \
+	"$pair" "$2 -F -n $3" "$(free_port)" "${@:4}" </dev/null \
 		2> >(grep -v 'implement inline feature' >&2) |
 		awk -v column="$1" 'header { print $column; header = 0; found = 1 }
 			/#bytes/ { header = 1 } END { exit !found }'

@@ -61,3 +61,11 @@ repeats=3 row delay-2ms 0.9..1.1 us 'latency ib_send_lat 100 --delay 2ms' 2000
 repeats=3 row delay-100us 1..1.6 us 'latency ib_send_lat 1000 --delay 100us' 100
 repeats=3 row rate-500mbps 0.9..1.1 Gb/s 'bandwidth ib_write_bw 500 --rate 500Mbps' 0.5
 repeats=3 row loss-at-1gbps 0.8.. Gb/s 'bandwidth ib_write_bw 1000 --rate 1Gbps --loss 1%' 1
+
+# On a machine that has Soft-RoCE, and names its device.
+if [[ ${SOFT_ROCE-} ]]; then
+	row soft-roce-latency ..1 us 'latency ib_send_lat 3000' 'on_soft_roce latency ib_send_lat 3000'
+	row soft-roce-write 5.. Gb/s 'bandwidth ib_write_bw 2000' \
+		'on_soft_roce bandwidth ib_write_bw 1000'
+	row soft-roce-read 5.. Gb/s 'bandwidth ib_read_bw 2000' 'on_soft_roce bandwidth ib_read_bw 1000'
+fi
