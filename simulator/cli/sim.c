@@ -66,8 +66,13 @@ static bool holds_frames(const struct fabric *fabric)
 	return false;
 }
 
-static void explain_stall(const struct fabric *fabric)
+static void explain_unfinished(const struct fabric *fabric)
 {
+	if (fabric_is_out_of_time(fabric)) {
+		warnx("the flows need more than the limit of %d days of simulated time",
+		      MAX_SIMULATED_DAYS);
+		return;
+	}
 	warnx("no flow can make progress, and no frame has moved since %s: %s",
 	      format_time(fabric->moved_ps).text,
 	      holds_frames(fabric) ? "the fabric is deadlocked, and no watchdog clears it"
@@ -88,7 +93,7 @@ static int run_flows(struct fabric *fabric, const struct arguments *arguments)
 	}
 	simulate(fabric);
 	if (!interruption && !flows_are_over(fabric))
-		explain_stall(fabric);
+		explain_unfinished(fabric);
 
 	struct statistics statistics = { .hosts = fabric->hosts, .duration_ps = fabric->now_ps };
 	uint32_t flow_count = fabric->topology->flow_count;

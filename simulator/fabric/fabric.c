@@ -5,8 +5,7 @@
 
 #define MIN_PATIENCE_PS (100 * PS_PER_MS)
 
-/* A simulation stops here, well before sums of picoseconds wrap at 213 days. */
-#define END_OF_TIME_PS (PS_PER_S * 3600 * 24 * 200)
+#define END_OF_TIME_PS (PS_PER_S * 3600 * 24 * MAX_SIMULATED_DAYS)
 
 /* As good as no threshold, and yet its product with the largest buffer fits in 64 bits. */
 #define MAX_PFC_ALPHA 0x1p23
@@ -194,6 +193,13 @@ EVERY_HOP bool fabric_run_flows(struct fabric *fabric, uint32_t events)
 		if (flows_are_over(fabric) || !step(fabric))
 			return false;
 	return true;
+}
+
+bool fabric_is_out_of_time(const struct fabric *fabric)
+{
+	uint64_t next_ps = timers_next(&fabric->timers);
+
+	return next_ps > END_OF_TIME_PS && next_ps != NEVER;
 }
 
 void fabric_settle(struct fabric *fabric)

@@ -238,6 +238,12 @@ void fabric_advance(struct fabric *fabric, uint64_t until_ps);
 /* Runs up to that many events. Returns false once every flow is over, or none can go on. */
 bool fabric_run_flows(struct fabric *fabric, uint32_t events);
 
+/* A simulation stops here, well before sums of picoseconds wrap at 213 days. */
+#define MAX_SIMULATED_DAYS 200
+
+/* Whether there is more to happen, but only past that limit. */
+bool fabric_is_out_of_time(const struct fabric *fabric);
+
 /* Stops flows, events and forced pauses, and lets the frames in flight land if they can. */
 void fabric_settle(struct fabric *fabric);
 

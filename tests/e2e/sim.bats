@@ -111,6 +111,17 @@ assert_lossless() {
 	assert_contains "$output" unfinished
 }
 
+@test "a flow that outlasts simulated time ends it, with that reason" {
+	cat >net.yaml <<-EOF
+		hosts: [h1, h2]
+		links: [{endpoints: [h1, h2], rate: 1kbps}]
+		flows: [{from: h1, to: h2, size: 3GB, timeout: 0}]
+	EOF
+	expect 0 rocefab sim -t net.yaml
+	assert_equal "$errors" 'rocefab: the flows need more than the limit of 200 days of simulated time'
+	assert_contains "$output" unfinished
+}
+
 @test "a file with no flows is refused" {
 	expect 2 rocefab sim -t "$ROOT/topologies/lossy.yaml"
 	assert_contains "$errors" 'there is nothing to simulate'
