@@ -88,7 +88,7 @@ static int run_flows(struct fabric *fabric, const struct arguments *arguments)
 	    !expect_vet_topology(arguments, fabric->topology, false))
 		return EXIT_BAD_FILE;
 	if (!outputs_open(&outputs, &options, fabric)) {
-		outputs_close(&outputs, fabric, NULL);
+		outputs_abandon(&outputs);
 		return EXIT_OWN_FAILURE;
 	}
 	simulate(fabric);

@@ -87,11 +87,12 @@ struct run *run_start(struct ev_loop *loop, const struct run_options *options)
 	hosts_init(run);
 	cm_service_start(run);
 
-	if (outputs_open(&run->outputs, &run->options.outputs, &run->fabric) &&
-	    folder_populate(options->folder, options->topology) && gateway_start(run) &&
-	    guests_start(run) && start_watchers(run))
+	/* Opening the outputs empties earlier files, so it follows whatever may refuse the run. */
+	if (folder_populate(options->folder, options->topology) && gateway_start(run) &&
+	    guests_start(run) && outputs_open(&run->outputs, &run->options.outputs, &run->fabric) &&
+	    start_watchers(run))
 		return run;
-	outputs_close(&run->outputs, &run->fabric, NULL);
+	outputs_abandon(&run->outputs);
 	run_free(run);
 	return NULL;
 }

@@ -3,7 +3,9 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,6 +13,19 @@
 static bool is_dash(const char *path)
 {
 	return strcmp(path, "-") == 0;
+}
+
+bool destination_is_new(const char *path)
+{
+	return !is_dash(path) && access(path, F_OK) != 0 && errno == ENOENT;
+}
+
+void destination_remove(const char *path)
+{
+	char file[PATH_MAX];
+
+	if (realpath(path, file))
+		unlink(file);
 }
 
 /* A run has blocked its signals by now, so a plain open(2) could not be interrupted. */

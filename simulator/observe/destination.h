@@ -3,6 +3,12 @@
 
 #include <stdbool.h>
 
+/* Whether opening it would create a file. */
+bool destination_is_new(const char *path);
+
+/* Removes a file that was new. A symbolic link that led to it stays. */
+void destination_remove(const char *path);
+
 /* Gives a descriptor, or -1 and errno. It waits for a FIFO's reader, and empties no file. */
 int destination_open(const char *path);
 

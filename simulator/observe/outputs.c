@@ -53,6 +53,12 @@ static bool close_file(const struct output_file *file, bool written)
 	return (fclose(file->stream) == 0 && written) || complain(file);
 }
 
+static void note_if_new(struct outputs *outputs, const char *path)
+{
+	if (path && destination_is_new(path))
+		outputs->new_paths[outputs->new_count++] = path;
+}
+
 bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		  struct fabric *fabric)
 {
@@ -63,6 +69,9 @@ bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		.report_file = { .name = "report", .path = options->report.path },
 	};
 	fabric_observe(fabric, &outputs->news);
+	note_if_new(outputs, options->stats_path);
+	note_if_new(outputs, options->report.path);
+	note_if_new(outputs, options->capture.path);
 	if (!open_file(&outputs->statistics_file) || !open_file(&outputs->report_file))
 		return false;
 	if (options->report.path)
@@ -97,20 +106,31 @@ static void report_missed_events(const struct fabric *fabric)
 		      count - fabric->events_done, count);
 }
 
-bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics)
+/* `statistics` is NULL if nothing ever ran. */
+static bool close_all(struct outputs *outputs, const json_t *statistics)
 {
 	bool whole = !outputs->capture || capture_close(outputs->capture);
 
 	if (outputs->report)
 		report_finish(outputs->report, statistics, outputs->report_file.stream);
 	whole &= close_file(&outputs->report_file, true);
-	if (statistics) {
-		report_idle_faults(fabric);
-		report_missed_events(fabric);
-	}
 
 	FILE *stream = outputs->statistics_file.stream;
 	bool written = !stream || !statistics || statistics_write(statistics, stream);
 
 	return close_file(&outputs->statistics_file, written) && whole;
+}
+
+void outputs_abandon(struct outputs *outputs)
+{
+	close_all(outputs, NULL);
+	for (size_t i = 0; i < outputs->new_count; i++)
+		destination_remove(outputs->new_paths[i]);
+}
+
+bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics)
+{
+	report_idle_faults(fabric);
+	report_missed_events(fabric);
+	return close_all(outputs, statistics);
 }

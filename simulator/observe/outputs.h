@@ -33,11 +33,16 @@ struct outputs {
 	struct report *report;
 	struct output_file statistics_file;
 	struct output_file report_file;
+	const char *new_paths[3]; /* of the files that were not there before */
+	size_t new_count;
 };
 
 /* Opens every file at the start, so that a bad path costs no run, and no earlier file. */
 bool outputs_open(struct outputs *outputs, const struct output_options *options,
 		  struct fabric *fabric);
 
-/* Returns whether every file is whole. `statistics` is NULL if nothing ever ran. */
+/* For when nothing ever ran, even if outputs_open failed. It leaves no new file. */
+void outputs_abandon(struct outputs *outputs);
+
+/* Returns whether every file is whole. */
 bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const json_t *statistics);

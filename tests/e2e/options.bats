@@ -79,6 +79,15 @@ refused() {
 	expect 0 sh -c 'rocefab run -- sh -c "! [ -e /dev/fd/0 ] && ! [ -e /dev/fd/2 ]" <&- 2>&-'
 }
 
+@test "a refused command leaves no new file, and an old one as it was" {
+	expect 0 sh -c 'echo old >old.html'
+	refused 'cannot write the capture' --stats new.json --report old.html --pcap missing/x
+	[[ ! -e new.json && $(<old.html) == old ]]
+	ln -s new.json link.json
+	expect 125 rocefab sim -t topologies/incast.yaml --stats link.json --report missing/x
+	[[ ! -e new.json && -L link.json ]]
+}
+
 @test "a bad topology gives FILE:LINE and the cause" {
 	printf '%s\n' 'hosts: [h1, h2]' 'links:' '  - endpoints: [h1, h2]' '    dealy: 5us' >bad.yaml
 	refused "did you mean 'delay'?" -t bad.yaml --stats stats.json

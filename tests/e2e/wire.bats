@@ -112,8 +112,11 @@ refused() {
 	for prefix in peer "$b/" "$b/33" "$b/-0" "$b/8x" "::ffff:$b/24"; do
 		refused "--allow $prefix: not an address or a prefix" --wire "$a" --allow "$prefix"
 	done
-	expect 125 rocefab run --wire "$a" --allow "$b" -- rocefab run --wire "$a" --allow "$b" -- true
+	expect 0 sh -c 'echo old >old.json'
+	expect 125 rocefab run --wire "$a" --allow "$b" -- \
+		rocefab run --wire "$a" --allow "$b" --stats old.json --pcap new.pcap -- true
 	assert_contains "$errors" 'UDP port 4791 of that address is busy'
+	[[ $(<old.json) == old && ! -e new.pcap ]]
 	assert_nothing_left
 }
 
