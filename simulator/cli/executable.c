@@ -101,7 +101,18 @@ static bool contains(const struct image *image, const char *text)
 	return memmem(image->bytes, image->size, text, strlen(text)) != NULL;
 }
 
-/* For "#!/usr/bin/env python3", that is python3. Returns false if it is no script. */
+/* The shells' own test: no NUL in the first line. */
+static bool is_text(const struct image *image)
+{
+	size_t length = strnlen(image->bytes, image->size);
+
+	return length == image->size || memchr(image->bytes, '\n', length);
+}
+
+/*
+ * For "#!/usr/bin/env python3", that is python3, and for text with no "#!" it is the shell, as in
+ * execvp(3). Returns false if it is no script.
+ */
 static bool read_interpreter(const struct image *image, char name[static MAX_SCRIPT_LINE])
 {
 	char line[MAX_SCRIPT_LINE] = { 0 };
@@ -112,10 +123,10 @@ static bool read_interpreter(const struct image *image, char name[static MAX_SCR
 
 	const char *word = strncmp(line, "#!", 2) == 0 ? strtok_r(line + 2, " \t", &rest) : NULL;
 
-	if (!word)
+	if (!word && !is_text(image))
 		return false;
-	snprintf(name, MAX_SCRIPT_LINE, "%s", word);
-	if (strcmp(basename(word), "env") != 0)
+	snprintf(name, MAX_SCRIPT_LINE, "%s", word ? word : _PATH_BSHELL);
+	if (strcmp(basename(name), "env") != 0)
 		return true;
 	do
 		word = strtok_r(NULL, " \t", &rest);
@@ -164,7 +175,7 @@ static bool judge_binary(const struct image *image, struct diagnosis *diagnosis)
 	if (!fetch(image, 0, &header, sizeof(header)) ||
 	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
 		return diagnose(diagnosis, false,
-				"%s is neither an ELF program nor a script with #!", path);
+				"%s is neither an ELF program nor a script that can run", path);
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != __ehdr_start.e_machine)
 		return diagnose(diagnosis, false,
 				"%s is built for another kind of processor than rocefab is", path);

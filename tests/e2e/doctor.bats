@@ -54,6 +54,10 @@ copy_rocefab() {
 	finds 1 'is not an executable file' ./script
 	chmod +x script
 	finds 0 'its interpreter /bin/sh can be served' ./script
+	echo 'touch started' >script
+	finds 0 'its interpreter /bin/sh can be served' ./script
+	printf 'MZ\0\n' >script
+	finds 1 'neither an ELF program' ./script
 	finds 1 'is not found in PATH' no-such-program
 	head -c 100 "$BUILD/rocefab" >script
 	finds 1 'is damaged' ./script
