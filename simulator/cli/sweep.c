@@ -56,14 +56,19 @@ static void add_word(struct command_line *line, const char *word)
 	must(argz_add(&line->text, &line->size, word) == 0);
 }
 
-static bool writes_a_file(struct given_option option)
+static bool names_an_output(struct given_option option)
 {
 	const struct option_spec *spec = &option_specs[option.id];
-	struct stat file;
 
 	return spec->group & OPTIONS_OUTPUT && spec->value_name &&
-	       strcmp(spec->value_name, "FILE") == 0 && strcmp(option.value, "-") != 0 &&
-	       (stat(option.value, &file) != 0 || S_ISREG(file.st_mode));
+	       strcmp(spec->value_name, "FILE") == 0;
+}
+
+static bool writes_a_file(struct given_option option)
+{
+	struct stat file;
+
+	return names_an_output(option) && (stat(option.value, &file) != 0 || S_ISREG(file.st_mode));
 }
 
 /* out/stats.json becomes out/stats-7.json. */
@@ -261,12 +266,31 @@ static bool can_be_reread(const struct arguments *arguments, enum option_id id)
 	       arguments_refuse(arguments, id, "each run reads it anew, so it cannot be a pipe");
 }
 
+static bool outputs_are_kept(const struct arguments *arguments)
+{
+	static const char *const streams[] = { "-", "/dev/stdout", "/dev/stderr", "/dev/fd/1",
+					       "/dev/fd/2" };
+
+	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
+		struct given_option option = { id, arguments->options[id] };
+
+		if (!option.value || !names_an_output(option))
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(streams); i++)
+			if (strcmp(option.value, streams[i]) == 0)
+				return arguments_refuse(
+					arguments, id,
+					"a sweep drops what its runs print; name a file");
+	}
+	return true;
+}
+
 static bool read_options(struct sweep *sweep)
 {
 	const struct arguments *arguments = sweep->arguments;
 
 	if (!read_seeds(sweep) || !can_be_reread(arguments, OPTION_TOPOLOGY) ||
-	    !can_be_reread(arguments, OPTION_FLOWS) ||
+	    !can_be_reread(arguments, OPTION_FLOWS) || !outputs_are_kept(arguments) ||
 	    !arguments_quantity(arguments, OPTION_RUN_TIMEOUT, parse_time, &sweep->limit_ps) ||
 	    !arguments_quantity(arguments, OPTION_RERUNS, parse_count, &sweep->reruns))
 		return false;

@@ -73,6 +73,8 @@ refused() {
 	refused '--loss' --seeds 1..2 --loss 150%
 	refused "no host is named 'h3'" --seeds 1..2 --host h3
 	refused 'cannot write the statistics' --seeds 1..2 --stats missing/s.json
+	refused '--stats -: a sweep drops what its runs print' --seeds 1..2 --stats -
+	refused 'name a file' --seeds 1..2 --pcap /dev/stdout
 	refused 'totals.dorps' --seeds 1..2 --expect 'totals.dorps == 0'
 	expect 127 rocefab sweep --seeds 1..1000 -- no-such-program
 	assert_contains "$errors" 'no-such-program'
