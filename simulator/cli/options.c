@@ -145,24 +145,14 @@ static bool is_misread(const char *typed, enum option_id id)
 	return !option_specs[id].value_name && typed[2];
 }
 
-/* The shortest name that `word` begins, or else the nearest; or NULL. */
 static const char *option_meant(const struct syntax *syntax, const char *word)
 {
 	struct suggestion suggestion = { .typed = word };
-	const char *completion = NULL;
-	size_t length = strlen(word);
 
-	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		const char *name = option_specs[id].name;
-
-		if (!takes(syntax, id))
-			continue;
-		suggest(&suggestion, name);
-		if (length > 1 && strncmp(word, name, length) == 0 &&
-		    (!completion || strlen(name) < strlen(completion)))
-			completion = name;
-	}
-	return completion ? completion : suggestion.nearest;
+	for (enum option_id id = 0; id < OPTION_COUNT; id++)
+		if (takes(syntax, id))
+			suggest(&suggestion, option_specs[id].name);
+	return suggestion.nearest;
 }
 
 /* `typed` is the whole argument, such as "--los=1%" or "-loss". */

@@ -1,16 +1,21 @@
 /*
  * Nearness is edit distance, where a swap of neighbours is one edit and letter case is free. A
- * wild guess is worse than none, so only about a third of a word may differ.
+ * wild guess is worse than none, so only about a third of a word may differ. A word cut short
+ * or run on is near however much differs.
  */
 #include "simulator/topology/suggest.h"
 
 #include <ctype.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
 
 #define MAX_LENGTH 64
+
+/* Distances count in parts of an edit, which leaves room to rank a word between two others. */
+#define EDIT 64
 
 static bool same(char a, char b)
 {
@@ -50,17 +55,33 @@ static size_t edit_distance(const char *a, const char *b, size_t limit)
 	return cost[a_length][b_length];
 }
 
+/* SIZE_MAX if it is not near. */
+static size_t distance_to(const struct suggestion *suggestion, const char *candidate)
+{
+	const char *typed = suggestion->typed;
+	size_t length = strlen(typed), candidate_length = strlen(candidate);
+	bool same_start = strncasecmp(typed, candidate, MIN(length, candidate_length)) == 0;
+
+	/* Cut short, as "time" is of "timeout": nearer than any misspelling. */
+	if (same_start && length >= 2 && length <= candidate_length)
+		return MIN(candidate_length - length, EDIT - 1);
+
+	size_t max_edits = MIN((length + 2) / 3, 4);
+	size_t limit = suggestion->nearest ? suggestion->distance / EDIT : max_edits;
+	size_t edits = edit_distance(typed, candidate, limit);
+	size_t distance = edits <= limit ? edits * EDIT : SIZE_MAX;
+
+	/* Run on, as "loss_rate" is of "loss": nearer than the worst misspelling. */
+	if (same_start && candidate_length >= 3 && length > candidate_length)
+		return MIN(distance, max_edits * EDIT - 1);
+	return distance;
+}
+
 void suggest(struct suggestion *suggestion, const char *candidate)
 {
-	size_t length = strlen(suggestion->typed);
-	size_t limit = suggestion->nearest ? suggestion->distance : MIN((length + 2) / 3, 4);
-	size_t distance = edit_distance(suggestion->typed, candidate, limit);
-	size_t shared = MIN(length, strlen(candidate));
+	size_t distance = distance_to(suggestion, candidate);
 
-	/* A word cut short or run on, such as "loss_rate", is near however much differs. */
-	if (shared >= 3 && strncasecmp(suggestion->typed, candidate, shared) == 0)
-		distance = MIN(distance, limit);
-	if (distance < limit || (distance == limit && !suggestion->nearest)) {
+	if (distance < (suggestion->nearest ? suggestion->distance : SIZE_MAX)) {
 		suggestion->nearest = candidate;
 		suggestion->distance = distance;
 	}
