@@ -18,6 +18,7 @@
 #include "provider/abi/plugin.h"
 #include "provider/shim/hosts.h"
 #include "provider/shim/interface.h"
+#include "wire/link/device.h"
 #include "wire/link/speed.h"
 #include "wire/packet/packet.h"
 
@@ -31,8 +32,6 @@
 #define NULL_DEVICE_NUMBER "1:3"
 
 enum {
-	GID_COUNT = 8,
-	GIDS_IN_USE = 4,
 	NAME_BYTES = 256,
 };
 
@@ -151,9 +150,9 @@ static void add_guid(struct tree *tree, const char *path, uint64_t guid)
 
 static void add_gid(struct tree *tree, const struct host_record *nic, int index)
 {
-	const struct in6_addr ipv4 = gid_from_ipv4(nic->ipv4);
-	const struct in6_addr gids[GID_COUNT] = { ipv4, ipv4, nic->ipv6, ipv4 };
-	const uint16_t *words = gids[index].s6_addr16;
+	const struct in6_addr own = index == IPV6_GID_INDEX ? nic->ipv6 : gid_from_ipv4(nic->ipv4);
+	const struct in6_addr gid = index < GIDS_IN_USE ? own : in6addr_any;
+	const uint16_t *words = gid.s6_addr16;
 
 	add_file(tree, NAME(PORT "gids/%d", index), "%04x:%04x:%04x:%04x:%04x:%04x:%04x:%04x\n",
 		 ntohs(words[0]), ntohs(words[1]), ntohs(words[2]), ntohs(words[3]),
@@ -189,7 +188,7 @@ static void add_device(struct tree *tree, const struct host_record *nic)
 
 	format_name(tree->folder, DEVICES "%s/", name);
 	add_files(tree, device_files, ARRAY_SIZE(device_files));
-	for (int i = 0; i < GID_COUNT; i++)
+	for (int i = 0; i < GID_TABLE_LENGTH; i++)
 		add_gid(tree, nic, i);
 	add_guid(tree, "node_guid", nic->guid);
 	add_guid(tree, "sys_image_guid", nic->guid);

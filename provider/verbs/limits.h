@@ -5,10 +5,6 @@
 #include "wire/link/device.h"
 
 enum {
-	PORT_NUMBER = 1,
-	GID_TABLE_LENGTH = 8,
-	GIDS_IN_USE = 4,
-	IPV6_GID_INDEX = 2,
 	COMPLETION_VECTORS = 1,
 
 	/* For each open context. */

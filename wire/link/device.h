@@ -14,6 +14,15 @@ enum {
 	MAX_INLINE_BYTES = 512,
 };
 
+/* A device's one port. Each GID in use is the IPv4 address, but for the one of IPv6. */
+enum {
+	PORT_NUMBER = 1,
+	GID_TABLE_LENGTH = 8,
+	GIDS_IN_USE = 4,
+	IPV4_GID_INDEX = 1,
+	IPV6_GID_INDEX = 2,
+};
+
 /* A profile can only lower a limit, or take a feature away. */
 struct device_profile {
 	uint32_t mtu;

@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "simulator/host/cm/internal.h"
+#include "wire/link/device.h"
 
 enum {
-	PORT_NUMBER = 1,
-	IPV4_GID_INDEX = 1,
-	IPV6_GID_INDEX = 2,
 	SELECTOR_EXACTLY = 2,
 };
 
