@@ -28,10 +28,14 @@ static void send_to(struct rdma_ud_param to)
 	expect_success(a.cq, 0);
 }
 
-static void expect_delivery(struct rdma_ud_param to)
+static void make_ends(void)
 {
 	a = end_of(client->qp);
 	b = end_of(server->qp);
+}
+
+static void expect_delivery(struct rdma_ud_param to)
+{
 	post_receive(&b, 1);
 	send_to(to);
 	expect_equal(expect_success(b.cq, 1).src_qp, a.qp->qp_num);
@@ -59,6 +63,7 @@ Test(cm_datagrams, a_lookup_carries_private_data_to_its_limits_and_gives_a_worki
 		expect_equal(news.event.param.ud.private_data_len, REPLY_BYTES);
 		expect_same(news.private_data, data, REPLY_BYTES);
 		expect_equal(news.event.param.ud.qkey, RDMA_UDP_QKEY);
+		make_ends();
 		expect_delivery(news.event.param.ud);
 		expect_no_news(server_channel);
 	}
@@ -105,7 +110,10 @@ static void check_group(const char *own, const char *group)
 		to = expect_news(client_channel, MULTICAST_JOIN, 0).event.param.ud;
 		expect_equal(to.private_data, &to);
 	}
+	make_ends();
+	must(try_receive(&a, 1, part(&a, MTU, MTU)));
 	expect_delivery(to);
+	expect_success(a.cq, 1); /* the sender's own copy, which must not pass for the next */
 
 	cm_must(rdma_leave_multicast(server, ADDRESS(group, 0)));
 	post_receive(&b, 2);

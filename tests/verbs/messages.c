@@ -195,10 +195,12 @@ Test(messages, a_fenced_request_waits_for_the_read_before_it)
 	const uint32_t half = BUFFER_BYTES / 2;
 
 	connect_pair(WITH(0));
+	post_receive(&a, 3);
+	move(&b, IBV_QPS_SQD, 0); /* or the read could be over before the write is posted */
 	post(&b, IBV_WR_RDMA_READ, .id = 1, .local = part(&b, 0, half), .remote = part(&a, 0, 0));
 	post(&b, IBV_WR_RDMA_WRITE_WITH_IMM, .id = 2, .local = part(&b, 0, half),
 	     .remote = part(&a, half, 0), .flags = IBV_SEND_FENCE);
-	post_receive(&a, 3);
+	move(&b, IBV_QPS_RTS, 0);
 	expect_success(a.cq, 3);
 	expect_same(a.bytes + half, a.bytes, half);
 }
