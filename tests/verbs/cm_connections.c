@@ -158,11 +158,7 @@ Test(cm_connections, a_request_whose_client_has_gone_cannot_be_accepted)
 
 static struct ibv_qp *new_external_qp(struct rdma_cm_id *id)
 {
-	struct ibv_cq *cq = made(ibv_create_cq(id->verbs, 2 * DEPTH, NULL, NULL, 0));
-	struct ibv_qp_init_attr init = { .send_cq = cq,
-					 .recv_cq = cq,
-					 .cap = { DEPTH, DEPTH, 1, 1, 0 },
-					 .qp_type = id->qp_type };
+	struct ibv_qp_init_attr init = qp_terms(id);
 
 	return made(ibv_create_qp(made(ibv_alloc_pd(id->verbs)), &init));
 }

@@ -64,13 +64,19 @@ struct rdma_cm_id *new_id(struct rdma_event_channel *channel, enum rdma_port_spa
 	return id;
 }
 
-void add_qp(struct rdma_cm_id *id)
+struct ibv_qp_init_attr qp_terms(const struct rdma_cm_id *id)
 {
 	struct ibv_cq *cq = made(ibv_create_cq(id->verbs, 2 * DEPTH, NULL, NULL, 0));
-	struct ibv_qp_init_attr init = { .send_cq = cq,
-					 .recv_cq = cq,
-					 .cap = { DEPTH, DEPTH, 1, 1, 0 },
-					 .qp_type = id->qp_type };
+
+	return (struct ibv_qp_init_attr){ .send_cq = cq,
+					  .recv_cq = cq,
+					  .cap = { DEPTH, DEPTH, 1, 1, 0 },
+					  .qp_type = id->qp_type };
+}
+
+void add_qp(struct rdma_cm_id *id)
+{
+	struct ibv_qp_init_attr init = qp_terms(id);
 
 	cm_must(rdma_create_qp(id, NULL, &init));
 }
@@ -143,13 +149,4 @@ void expect_traffic(struct ibv_qp *one, struct ibv_qp *other)
 	fill(a.bytes, BUFFER_BYTES);
 	exchange(&a, &b, 2 * MTU);
 	exchange(&b, &a, 64);
-}
-
-struct ibv_qp_attr attributes_of(struct ibv_qp *qp)
-{
-	struct ibv_qp_init_attr init;
-	struct ibv_qp_attr attr;
-
-	must(ibv_query_qp(qp, &attr, IBV_QP_STATE, &init));
-	return attr;
 }

@@ -42,6 +42,7 @@ struct news news_at(const char *where, struct rdma_event_channel *channel,
 		    enum rdma_cm_event_type type, int status);
 
 struct rdma_cm_id *new_id(struct rdma_event_channel *channel, enum rdma_port_space space);
+struct ibv_qp_init_attr qp_terms(const struct rdma_cm_id *id); /* with a new CQ */
 void add_qp(struct rdma_cm_id *id);
 
 /* The steps of a connection, which set `listener`, `client` and `server`. */
@@ -55,4 +56,3 @@ void establish(void); /* all of them, for RC over IPv4 */
 /* A queue pair with a buffer, for the functions of fixture.h. */
 struct end end_of(struct ibv_qp *qp);
 void expect_traffic(struct ibv_qp *one, struct ibv_qp *other); /* which become `a` and `b` */
-struct ibv_qp_attr attributes_of(struct ibv_qp *qp);

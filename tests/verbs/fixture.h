@@ -104,6 +104,7 @@ int required_mask(enum ibv_qp_type type, enum ibv_qp_state state);
 int try_move(struct end *end, enum ibv_qp_state state, int mask);
 void move(struct end *end, enum ibv_qp_state state, int mask);
 void bring_up(struct end *end, enum ibv_qp_state state);
+struct ibv_qp_attr attributes_of(struct ibv_qp *qp);
 enum ibv_qp_state state_of(const struct end *end);
 
 /* Both ends, from RESET to RTS. */

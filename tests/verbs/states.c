@@ -273,15 +273,6 @@ Test(states, reset_forgets_everything_and_allows_a_new_connection)
 	}
 }
 
-static bool is_draining(void)
-{
-	struct ibv_qp_attr attr;
-	struct ibv_qp_init_attr init;
-
-	must(ibv_query_qp(a.qp, &attr, IBV_QP_STATE, &init));
-	return attr.sq_draining;
-}
-
 Test(states, sqd_finishes_what_has_begun_and_holds_the_rest)
 {
 	connect_pair(WITH(0));
@@ -291,12 +282,12 @@ Test(states, sqd_finishes_what_has_begun_and_holds_the_rest)
 	move(&a, IBV_QPS_SQD, IBV_QP_EN_SQD_ASYNC_NOTIFY);
 	post_send(&a, 2, 100);
 	expect_no_event();
-	cr_assert(is_draining());
+	cr_assert(attributes_of(a.qp).sq_draining);
 
 	post_receive(&b, 1);
 	post_receive(&b, 2);
 	expect_event(IBV_EVENT_SQ_DRAINED, a.qp);
-	cr_assert(!is_draining());
+	cr_assert(!attributes_of(a.qp).sq_draining);
 	expect_success(a.cq, 1);
 	expect_success(b.cq, 1);
 	expect_no_completion(b.cq);
