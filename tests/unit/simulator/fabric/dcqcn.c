@@ -94,6 +94,7 @@ Test(dcqcn, marks_bring_one_cnp_an_interval)
 	expect_exactly(counters_of("h2")->np_ecn_marked_roce_packets, 1000);
 	expect_exactly(counters_of("h2")->np_cnp_sent, 42);
 	expect_exactly(counters_of("h1")->rp_cnp_handled, 42);
+	expect_exactly(sent->count, 42);
 	for (uint32_t i = 1; i < sent->count; i++)
 		expect_exactly(sent->notes[i].time_ps - sent->notes[i - 1].time_ps,
 			       US(24 * 0.8356));

@@ -13,9 +13,14 @@
 /* The share of a link that is payload, at an MTU of 4096: 58 bytes of headers and 24 of line. */
 #define EFFICIENCY (4096.0 / 4178)
 
+/* It evaluates `value` once, since some calls that give one also move time on. */
 #define expect_near(value, wanted, tolerance)                                                      \
-	cr_expect(fabs((double)(value) - (double)(wanted)) <= (double)(tolerance),                 \
-		  "%s is %.9g, not %.9g", #value, (double)(value), (double)(wanted))
+	do {                                                                                       \
+		double measured = (double)(value);                                                 \
+                                                                                                   \
+		cr_expect(fabs(measured - (double)(wanted)) <= (double)(tolerance),                \
+			  "%s is %.9g, not %.9g", #value, measured, (double)(wanted));             \
+	} while (0)
 #define expect_exactly(value, wanted)	    expect_near(value, wanted, 0)
 #define expect_within(value, wanted, share) expect_near(value, wanted, (share) * (double)(wanted))
 

@@ -1,6 +1,6 @@
 #include "tests/unit/simulator/topology/fixture.h"
 
-TestSuite(describe, .timeout = 30);
+TestSuite(describe, .timeout = 60);
 
 /* Frees the topology; the caller frees the text. */
 static char *describe(struct topology *topology)

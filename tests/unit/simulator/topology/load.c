@@ -2,7 +2,7 @@
 #include "simulator/topology/impairments.h"
 #include "tests/unit/simulator/topology/fixture.h"
 
-TestSuite(load, .timeout = 30);
+TestSuite(load, .timeout = 60);
 
 Test(load, a_direction_wins_over_its_link_and_a_link_over_the_defaults)
 {

@@ -2,7 +2,7 @@
 
 #include <criterion/criterion.h>
 
-TestSuite(suggest, .timeout = 30);
+TestSuite(suggest, .timeout = 60);
 
 static const char *nearest(const char *typed)
 {

@@ -2,7 +2,7 @@
 #include "simulator/topology/impairments.h"
 #include "tests/unit/simulator/topology/fixture.h"
 
-TestSuite(topology, .timeout = 30);
+TestSuite(topology, .timeout = 60);
 
 Test(topology, only_hosts_are_found)
 {

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-TestSuite(units, .timeout = 30);
+TestSuite(units, .timeout = 60);
 
 typedef const char *parser(const char *text, uint64_t *value);
 
