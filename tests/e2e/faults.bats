@@ -166,10 +166,11 @@ with_fault() {
 		'.drops.link_down == 8 * 4' '.hosts.h1.rx_packets == 0'
 }
 
+# The server has to answer while the loss lasts, so this leaves it time. Eight tries last 1.07 s.
 @test "an event changes a link's impairments, in one direction" {
 	write_net events '{at: 0, link: [h1, s1], set: {from: {h1: {loss: 100%}}}}' \
-		'{at: 40ms, link: [h1, s1], set: {loss: 0}}'
-	expect_transfer "$WRITES --ack-timeout 12" -t net.yaml
+		'{at: 700ms, link: [h1, s1], set: {loss: 0}}'
+	expect_transfer "$WRITES --ack-timeout 15" -t net.yaml
 	assert_stats stats.json '.drops.loss > 0' '.totals.drops == .drops.loss' \
 		'[.ports[] | select(.drops > 0) | .from] == ["h1"]' '.hosts.h1.duplicate_request > 0'
 }
