@@ -17,6 +17,8 @@ unpack_suite() {
 	gunzip --recursive tests
 }
 
+# The suite forks, and TSan cannot start a thread in the child of a process that has threads.
+# bats test_tags=no-tsan
 @test "rdma-core's suite has no failure, and every pinned test passes" {
 	unpack_suite
 	cp "$BATS_TEST_DIRNAME/pyverbs-runner.py" .

@@ -35,6 +35,8 @@ setup() {
 	assert_equal "$output" '[--loss][a b][][$HOME][--]'
 }
 
+# TSan starts a thread in rocefab, for which libc takes a signal of its own.
+# bats test_tags=no-tsan
 @test "the command inherits descriptors, limits and signal settings as if run alone" {
 	local report='ls /proc/self/fd; ulimit -n; grep -E "^Sig(Blk|Ign)" /proc/self/status'
 	local prepare=(env --ignore-signal=HUP --block-signal=USR1 prlimit --nofile=200:)

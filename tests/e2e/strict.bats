@@ -42,6 +42,8 @@ finds() {
 	finds 1 1 deregistered-under-receive 'h1 qp 18: strict error: a receive of 64 bytes (wr_id 5): lkey'
 }
 
+# A sanitizer maps pages of its own into the hole that this leaves.
+# bats test_tags=no-asan,no-tsan
 @test "a region that is unmapped while in use" {
 	finds 1 0 unmapped-target 'h1 qp 18: strict error: a write of 64 bytes: rkey'
 	finds 1 0 unmapped-source 'was unmapped'
@@ -54,6 +56,8 @@ finds() {
 	assert_equal "$errors" ''
 }
 
+# As above: the program unmaps a region.
+# bats test_tags=no-asan,no-tsan
 @test "the command's own failure comes first, and down judges a lasting fabric" {
 	expect 7 rocefab run --strict -- sh -c 'mishap unmapped-source; exit 7'
 	expect 0 rocefab up --strict

@@ -88,8 +88,12 @@ static void check_folders(void)
 	CHECK(folder && closedir(folder) == 0);
 	CHECK(scandir("/sys/class/infiniband", &entries, NULL, alphasort) == 3);
 	CHECK(SAME(entries[2]->d_name, "rocefab0"));
+	for (int i = 0; i < 3; i++)
+		free(entries[i]);
+	free(entries);
 	CHECK(glob("/sys/class/infiniband/*/ports/1/gids/*", 0, NULL, &found) == 0);
 	CHECK(found.gl_pathc == 8 && SAME(found.gl_pathv[0], DEVICE "/ports/1/gids/0"));
+	globfree(&found);
 	CHECK(chdir(DEVICE) == 0 && holds_type(open("node_type", O_RDONLY)));
 }
 
