@@ -37,6 +37,7 @@ static void queue_verbs(void)
 	at_second_try(ibv_req_notify_cq(cq, 0));
 	expect_equal(ibv_poll_cq(cq, 1, &wc), -ORDERED);
 	at_second_try(ibv_destroy_cq(cq));
+	must(ibv_destroy_comp_channel(channel));
 	at_second_try(ibv_modify_srq(end.srq, &init.attr, IBV_SRQ_LIMIT));
 	at_second_try(try_receive(&end, 1, (struct ibv_sge){ 0 }));
 	at_second_try(ibv_destroy_srq(end.srq));
