@@ -20,6 +20,10 @@ enum {
 		 IBV_ACCESS_REMOTE_ATOMIC,
 };
 
+#ifdef __SANITIZE_THREAD__
+void AnnotateBenignRaceSized(const char *file, int line, void *start, size_t size, const char *why);
+#endif
+
 static void *made(void *object, const char *verb)
 {
 	if (!object)
@@ -123,6 +127,11 @@ void endpoint_open_over(struct endpoint *endpoint, const struct settings *settin
 	endpoint->memory = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE,
 				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 	REQUIRE(endpoint->memory != MAP_FAILED, "there is no memory");
+#ifdef __SANITIZE_THREAD__
+	/* tests/sanitize/tsan.supp would hide these too, but in time that grows as their square. */
+	AnnotateBenignRaceSized(__FILE__, __LINE__, endpoint->memory, MEMORY_BYTES,
+				"the peer orders it");
+#endif
 	endpoint->context = open_device();
 	endpoint->pd = made(ibv_alloc_pd(endpoint->context), "ibv_alloc_pd");
 	endpoint->mr = made(ibv_reg_mr(endpoint->pd, endpoint->memory, MEMORY_BYTES, ACCESS),
