@@ -154,6 +154,11 @@ void engine_lock(struct engine *engine)
 	pthread_mutex_lock(&engine->lock);
 }
 
+bool engine_try_lock(struct engine *engine)
+{
+	return pthread_mutex_trylock(&engine->lock) == 0;
+}
+
 static void send_wakeup(struct engine *engine, struct wakeup *wakeup)
 {
 	wakeup->send(wakeup);

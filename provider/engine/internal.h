@@ -42,6 +42,7 @@ static inline void engine_read_clock(struct engine *engine)
 /* engine.c */
 bool engine_watch(struct engine *engine, int fd, uint64_t source);
 void engine_unwatch(struct engine *engine, int fd);
+bool engine_try_lock(struct engine *engine);
 void engine_flush(struct engine *engine);
 void engine_fail(struct engine *engine, int error);
 void engine_fire_timers(struct engine *engine);

@@ -249,7 +249,12 @@ static void *run_thread(void *engine_pointer)
 		if (wait == WAIT_LINGERING && !spin(&worker.spinner))
 			worker.linger_until_ps = 0;
 		find_ready(engine, wait == WAIT_ASLEEP ? -1 : 0, &ready);
-		engine_lock(engine);
+		/* Whoever holds the lock is at work, and would lose its core or its turn to this.
+		 */
+		if (wait != WAIT_STANDING_BY || ready.count > 0)
+			engine_lock(engine);
+		else if (!engine_try_lock(engine))
+			continue;
 		wait = take_round(&worker, &ready);
 		engine_unlock(engine);
 	}
