@@ -214,7 +214,7 @@ void engine_serve(struct engine *engine, uint64_t source)
 
 	if (peer) {
 		link_woken(peer->link);
-		receive_batch(peer);
+		receive_stream(peer);
 		engine->progress.recent = peer;
 	} else if (source == SOURCE_TIMER) {
 		on_timerfd(engine);

@@ -5,6 +5,10 @@
 #include "wire/link/clock.h"
 #include "wire/link/link.h"
 
+enum {
+	STREAM_FRAMES = 4 /* that arrive together are no lone message */
+};
+
 struct peer {
 	struct engine *engine;
 	struct list node;
@@ -73,6 +77,7 @@ void transmit_owed_answer(struct endpoint *endpoint);
 
 /* receive.c */
 bool receive_batch(struct peer *peer);
+void receive_stream(struct peer *peer); /* a batch, and a few more if it was a long one */
 void receive_packet(struct endpoint *endpoint, const struct packet *packet);
 
 /* held.c */

@@ -25,7 +25,6 @@
 
 enum {
 	MAX_EVENTS = 32,
-	STREAM_FRAMES = 4, /* in one round, are no lone write */
 
 	/* How often a poller looks beyond where the next batch is likely to be. */
 	POLLS_PER_TIMER_CHECK = 16,

@@ -1,6 +1,10 @@
 #include "provider/engine/internal.h"
 #include "wire/packet/icrc.h"
 
+enum {
+	BATCHES_PER_ACK = 4
+};
+
 void receive_packet(struct endpoint *endpoint, const struct packet *packet)
 {
 	if (qp_is_reliable(&endpoint->qp) || !held_take(endpoint, packet))
@@ -124,4 +128,17 @@ bool receive_batch(struct peer *peer)
 		drain_direct_links(peer->engine);
 	read_batch(peer);
 	return true;
+}
+
+/* One ACK then answers several datagrams. */
+void receive_stream(struct peer *peer)
+{
+	const struct progress *progress = &peer->engine->progress;
+
+	for (int i = 0; i < BATCHES_PER_ACK; i++) {
+		uint32_t frames = progress->frames;
+
+		if (!receive_batch(peer) || progress->frames - frames < STREAM_FRAMES)
+			return;
+	}
 }

@@ -95,8 +95,8 @@ static void on_link(struct ev_loop *loop, ev_io *watcher, int events)
 	link_woken(process->link);
 	if (link_is_polled(process->link))
 		list_append(&process->run->awake, &process->awake);
-	else
-		relay_batch(process);
+	else if (relay_batch(process))
+		relay_batch(process); /* an ACK and the reply behind it then go on as one */
 }
 
 void processes_poll(struct run *run)
