@@ -5,7 +5,7 @@
 #
 # With ROCEFAB_LINK=udp, they run on that link instead of shared memory.
 #
-# make test-udp     test-verbs, and the files of test-e2e that are about the data path, on UDP
+# make test-udp     test-verbs and test-e2e, on UDP
 # make test-compat  one build under each of RDMA_CORE_RELEASES; needs micromamba
 # make test-arm64   test-unit, cross-built and run under qemu-user; needs Linux 6.7
 #
@@ -13,7 +13,6 @@
 
 TEST_TIMEOUT_S ?= 120
 E2E ?= tests/e2e
-DATA_PATH_E2E := $(patsubst %,tests/e2e/%.bats,data last-ack links progress slow-machine)
 
 # Criterion's --timeout only lowers a limit that a test has, and it can lose one while tests run in
 # parallel. So each of its programs has a limit as a whole.
@@ -54,7 +53,7 @@ test-e2e: all $(PROGRAMS)
 	$(BATS) $(E2E)
 
 test-udp:
-	@$(MAKE) --no-print-directory test-verbs test-e2e ROCEFAB_LINK=udp E2E='$(DATA_PATH_E2E)'
+	@$(MAKE) --no-print-directory test-verbs test-e2e ROCEFAB_LINK=udp
 
 test-compat: all $(BUILD)/tests/verbs $(BUILD)/tests/load_verbs
 	tests/compat.sh $(BUILD) $(RDMA_CORE_RELEASES)
