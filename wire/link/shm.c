@@ -140,7 +140,8 @@ static void advance(struct shm_link *shm, size_t bytes)
 {
 	shm->written += bytes;
 	if (shm->written - shm->known_tail < RING_BYTES - SPARE_BYTES)
-		for (size_t ahead = 0; ahead < PREFETCH_BYTES; ahead += LINE_BYTES)
+		for (size_t ahead = 0; ahead < MAX(bytes, (size_t)PREFETCH_BYTES);
+		     ahead += LINE_BYTES)
 			prefetch_for_writing(shm->out->bytes + shm->written % RING_BYTES + ahead);
 	if (shm->written - shm->published >= STRIDE_BYTES)
 		publish(shm);

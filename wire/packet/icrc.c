@@ -15,8 +15,6 @@
 enum {
 	LEAD_BYTES = 4,
 	START = ETHERNET_BYTES - LEAD_BYTES,
-	/* Up to this size, copying the rest too costs ISA-L less than a second call. */
-	SHORT_BYTES = 192,
 };
 
 /* The UDP checksum; and the BTH's FECN, BECN and reserved bits. */
@@ -42,12 +40,17 @@ static const uint8_t *ones_for(const uint8_t *frame)
 
 static uint32_t sum_by_library(const uint8_t *ones, const uint8_t *bytes, size_t size)
 {
-	uint8_t masked[SHORT_BYTES] = { 0 };
-	size_t copied = size <= SHORT_BYTES ? size : FOLD_BLOCK_BYTES;
+	uint8_t masked[FOLD_BLOCK_BYTES] = { 0 };
+	size_t copied = MIN(size, sizeof(masked));
 
-	memcpy(masked, bytes, copied);
-	for (size_t i = 0; i < FOLD_BLOCK_BYTES; i++)
-		masked[i] |= ones[i];
+	for (size_t i = 0; i < copied; i += sizeof(uint32_t)) {
+		uint32_t word, mask;
+
+		memcpy(&word, bytes + i, sizeof(word));
+		memcpy(&mask, ones + i, sizeof(mask));
+		word |= mask;
+		memcpy(masked + i, &word, sizeof(word));
+	}
 
 	/* It inverts the register before and after. */
 	uint32_t crc = crc32_gzip_refl(UINT32_MAX, masked, copied);
