@@ -76,8 +76,9 @@ DEVICE=/sys/class/infiniband/rocefab0
 
 @test "processes that race to a host's sysfs all see the whole of it, whatever their umask" {
 	drop_privileges
+	# Through a pipe, since cats that share a file can write over each other.
 	expect 0 rocefab run -- sh -c \
-		"umask 777; for i in 1 2 3 4 5 6 7 8; do cat $DEVICE/device/net/roce0/type & done; wait"
-	assert_equal "$(xargs <<<"$output")" '1 1 1 1 1 1 1 1'
+		"umask 777; for i in 1 2 3 4 5 6 7 8; do cat $DEVICE/device/net/roce0/type & done | xargs"
+	assert_equal "$output" '1 1 1 1 1 1 1 1'
 	assert_equal "$(ls -A "$TMPDIR")" ''
 }

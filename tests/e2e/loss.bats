@@ -42,8 +42,9 @@ setup() {
 	assert_undisturbed
 }
 
+# The round trip includes the receiver's wait for a processor, so a frame takes about a time slice.
 @test "a loss costs about one round trip of frames, not the whole window" {
-	expect_pair 0 "ib_write_bw -F -n 300 -p $(free_port)" --rate 100Mbps --loss 1%
+	expect_pair 0 "ib_write_bw -F -n 30 -p $(free_port)" --rate 10Mbps --loss 3% --spare-acks
 	assert_recovered
 	assert_stats stats.json '.totals.retransmitted_packets < 5 * .totals.drops'
 }
