@@ -89,7 +89,7 @@ enum memory_fault dma_gather(struct sge_cursor cursor, uint8_t *to, uint32_t siz
 
 	for (uint32_t done = 0, run = 0; done < size && !fault; done += run) {
 		fault = next_run(&cursor, 0, size - done, &span, &run);
-		if (!fault && to)
+		if (!fault)
 			fault = dma_read(&span, to + done, run);
 	}
 	return fault;

@@ -11,8 +11,8 @@ struct sge_cursor {
 };
 
 /*
- * Bytes that are NULL are absent: everything is checked and nothing is moved. A write makes its
- * last bytes visible last, so a program may poll them.
+ * If `from` is NULL its bytes are absent: everything is checked and nothing is moved. A write makes
+ * its last bytes visible last, so a program may poll them.
  */
 enum memory_fault dma_write(const struct span *span, const uint8_t *from, size_t size);
 enum memory_fault dma_gather(struct sge_cursor cursor, uint8_t *to, uint32_t size);

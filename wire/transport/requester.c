@@ -2,8 +2,6 @@
  * The requester turns send requests into packets. Its whole position is `next_sequence`, so going
  * back N is setting that to `unacked_sequence`. One trip forward from there is a "pass".
  */
-#include <string.h>
-
 #include "wire/transport/internal.h"
 
 enum {
