@@ -226,7 +226,10 @@ void engine_serve(struct engine *engine, uint64_t source)
 void engine_drain(struct engine *engine)
 {
 	session_read_notices(engine);
-	list_for_each(struct peer, peer, &engine->peers, node)
-		for (size_t left = link_batches_to_drain(peer->link); left && receive_batch(peer);)
-			left--;
+	list_for_each(struct peer, peer, &engine->peers, node) {
+		uint64_t horizon = link_horizon(peer->link);
+
+		while (link_position(peer->link) < horizon && receive_batch(peer))
+			continue;
+	}
 }

@@ -59,8 +59,6 @@ void process_send(struct process *process, struct control_packet *packet)
 
 static bool relay_batch(struct process *process)
 {
-	if (!process->link)
-		return false;
 	/* Even with no batch, there may be room for the backlog. */
 	list_append(&process->run->dirty, &process->dirty);
 	if (!link_receive(process->link))
@@ -72,9 +70,15 @@ static bool relay_batch(struct process *process)
 	return true;
 }
 
+/* Takes what it has sent so far. One that talks to itself may go on sending for ever. */
 void process_drain(struct process *process)
 {
-	while (relay_batch(process))
+	if (!process->link)
+		return;
+
+	uint64_t horizon = link_horizon(process->link);
+
+	while (link_position(process->link) < horizon && relay_batch(process))
 		continue;
 }
 

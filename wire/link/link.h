@@ -36,13 +36,13 @@ struct link_end {
 
 struct link {
 	const struct link_ops *ops;
-	int fd;	   /* see link_arm */
-	int error; /* an errno once the link could not keep its promise */
+	int fd;			/* see link_arm */
+	int error;		/* an errno once the link could not keep its promise */
+	uint64_t max_under_way; /* towards this end, as link_position measures */
 };
 
 struct link_ops {
 	bool polled;
-	size_t batches_to_drain;
 	void (*close)(struct link *link);
 	bool (*has_room)(struct link *link);
 	size_t (*backlog_bytes)(const struct link *link);
@@ -51,6 +51,7 @@ struct link_ops {
 	void (*flush)(struct link *link);
 	bool (*receive)(struct link *link);
 	const struct envelope *(*next)(struct link *link);
+	uint64_t (*position)(const struct link *link);
 
 	/* Only if it is polled. */
 	bool (*has_news)(const struct link *link);
@@ -133,10 +134,16 @@ static inline const struct envelope *link_next(struct link *link)
 	return link->ops->next(link);
 }
 
-/* So many batches hold all that has arrived by now, however fast the other end goes on sending. */
-static inline size_t link_batches_to_drain(const struct link *link)
+/* How far receiving has come. */
+static inline uint64_t link_position(const struct link *link)
 {
-	return link->ops->batches_to_drain;
+	return link->ops->position(link);
+}
+
+/* All that has arrived by now lies before this position, so a drain need not chase the sender. */
+static inline uint64_t link_horizon(const struct link *link)
+{
+	return link_position(link) + link->max_under_way;
 }
 
 /*

@@ -298,6 +298,11 @@ static const struct envelope *shm_next(struct link *link)
 	return record;
 }
 
+static uint64_t shm_position(const struct link *link)
+{
+	return SHM_OF(link)->read;
+}
+
 /* Waiting. */
 
 static bool shm_has_news(const struct link *link)
@@ -342,7 +347,6 @@ static void shm_close(struct link *link)
 
 static const struct link_ops ops = {
 	.polled = true,
-	.batches_to_drain = RING_BYTES / BATCH_BYTES,
 	.close = shm_close,
 	.has_room = shm_has_room,
 	.backlog_bytes = shm_backlog_bytes,
@@ -351,6 +355,7 @@ static const struct link_ops ops = {
 	.flush = shm_flush,
 	.receive = shm_receive,
 	.next = shm_next,
+	.position = shm_position,
 	.has_news = shm_has_news,
 	.arm = shm_arm,
 	.woken = shm_woken,
@@ -400,7 +405,9 @@ struct link *shm_open_end(struct link_end end)
 		return NULL;
 	}
 	raw_close(end.fds[FD_MEMORY]);
-	shm->link = (struct link){ .ops = &ops, .fd = end.fds[FD_OWN_BELL] };
+	shm->link = (struct link){ .ops = &ops,
+				   .fd = end.fds[FD_OWN_BELL],
+				   .max_under_way = RING_BYTES };
 	shm->far_bell = end.fds[FD_FAR_BELL];
 	shm->rings = (struct ring *)address;
 	shm->out = &shm->rings[side % 2];

@@ -309,6 +309,11 @@ static const struct envelope *udp_next(struct link *link)
 	return record;
 }
 
+static uint64_t udp_position(const struct link *link)
+{
+	return UDP_OF(link)->consumed;
+}
+
 /* Opening and closing. */
 
 static int bound_socket(size_t buffer_bytes, struct sockaddr_in *address)
@@ -358,8 +363,9 @@ static bool measure(struct udp_link *udp)
 		return false;
 	}
 	/* It may be a quarter of the buffer behind in forgetting what has been read. */
-	udp->capacity = (uint64_t)buffer_bytes * 3 / 4 -
-			MAX_CREDIT_DATAGRAMS * charge(sizeof(struct header));
+	udp->link.max_under_way = (uint64_t)buffer_bytes * 3 / 4;
+	udp->capacity =
+		udp->link.max_under_way - MAX_CREDIT_DATAGRAMS * charge(sizeof(struct header));
 	udp->datagram_bytes = MAX_DATAGRAM_BYTES;
 	while (udp->datagram_bytes > MIN_DATAGRAM_BYTES &&
 	       (charge(udp->datagram_bytes) > udp->capacity / 8 ||
@@ -388,7 +394,6 @@ static void udp_close(struct link *link)
 }
 
 static const struct link_ops ops = {
-	.batches_to_drain = SIZE_MAX, /* it gets no more credit until a flush */
 	.close = udp_close,
 	.has_room = udp_has_room,
 	.backlog_bytes = udp_backlog_bytes,
@@ -397,6 +402,7 @@ static const struct link_ops ops = {
 	.flush = udp_flush,
 	.receive = udp_receive,
 	.next = udp_next,
+	.position = udp_position,
 };
 
 struct link *udp_open(int fd, uint64_t secret)

@@ -94,10 +94,13 @@ TEST_EACH_KIND(draining_takes_all_that_had_arrived_and_ends_though_more_comes)
 		put(&near, 1000);
 		link_flush(near.link);
 	}
-	for (size_t left = link_batches_to_drain(far.link); left && link_receive(far.link);
-	     left--) {
+	for (uint64_t horizon = link_horizon(far.link); link_position(far.link) < horizon;) {
+		cr_assert(link_receive(far.link));
 		while (link_next(far.link))
 			far.received++;
+		link_flush(far.link);
+		while (link_receive(near.link))
+			cr_assert_null(link_next(near.link));
 		while (link_has_room(near.link))
 			put(&near, 1000);
 		link_flush(near.link);
