@@ -61,8 +61,8 @@ expect() {
 # start COMMAND...
 # Starts COMMAND in the background and sets $pid. It is ended with the test, if it lasts that long.
 start() {
-	# The shell would have it ignore the keyboard's signals.
-	env --default-signal=INT,QUIT "${as_user[@]}" "$@" 3>&- &
+	# The shell would have it ignore the keyboard's signals, and nohup a hang-up.
+	env --default-signal=HUP,INT,QUIT "${as_user[@]}" "$@" 3>&- &
 	pid=$!
 	background+=("$pid")
 }
