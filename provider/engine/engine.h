@@ -19,6 +19,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <time.h>
 
 #include "wire/base/list.h"
@@ -75,7 +76,7 @@ struct progress {
 	uint64_t watch_until_ps;
 
 	/* Since the thread last looked. */
-	bool polled;
+	_Atomic bool polled;
 	bool sleeper_came;
 
 	/* In its current round. */
@@ -169,7 +170,7 @@ bool engine_poll(struct engine *engine);
 /* The application has polled a completion queue. */
 static inline void engine_note_poll(struct engine *engine, bool empty)
 {
-	engine->progress.polled = true;
+	atomic_store_explicit(&engine->progress.polled, true, memory_order_relaxed);
 	engine->progress.poll_was_empty = empty;
 }
 

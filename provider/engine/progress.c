@@ -194,15 +194,21 @@ static bool work(struct engine *engine, const struct readiness *ready)
 	return serve_polled_links(engine) || served;
 }
 
+/* Whether the application has polled since the last call. Does not need the lock. */
+static bool take_note_of_polls(struct progress *progress)
+{
+	return atomic_exchange_explicit(&progress->polled, false, memory_order_relaxed);
+}
+
 static void choose_mode(struct engine *engine)
 {
 	struct progress *progress = &engine->progress;
 
 	if (progress->sleeper_came || (progress->one_sided_frames && !progress->poll_was_empty))
 		progress->watch_until_ps = engine->now_ps + WATCH_PS;
-	progress->standing_by = progress->polled && !progress->sleepers &&
+	progress->standing_by = take_note_of_polls(progress) && !progress->sleepers &&
 				engine->now_ps >= progress->watch_until_ps;
-	progress->polled = progress->sleeper_came = false;
+	progress->sleeper_came = false;
 }
 
 static bool deserves_lingering(const struct progress *progress)
@@ -235,6 +241,17 @@ static enum wait take_round(struct worker *worker, const struct readiness *ready
 	return progress->asleep ? WAIT_ASLEEP : WAIT_NOT;
 }
 
+/* A poller that holds the lock is doing this thread's work, and would lose its core or its turn. */
+static bool lock_unless_polling(struct engine *engine)
+{
+	if (engine_try_lock(engine))
+		return true;
+	if (take_note_of_polls(&engine->progress))
+		return false;
+	engine_lock(engine);
+	return true;
+}
+
 static void *run_thread(void *engine_pointer)
 {
 	struct engine *engine = engine_pointer;
@@ -248,11 +265,9 @@ static void *run_thread(void *engine_pointer)
 		if (wait == WAIT_LINGERING && !spin(&worker.spinner))
 			worker.linger_until_ps = 0;
 		find_ready(engine, wait == WAIT_ASLEEP ? -1 : 0, &ready);
-		/* Whoever holds the lock is at work, and would lose its core or its turn to this.
-		 */
 		if (wait != WAIT_STANDING_BY || ready.count > 0)
 			engine_lock(engine);
-		else if (!engine_try_lock(engine))
+		else if (!lock_unless_polling(engine))
 			continue;
 		wait = take_round(&worker, &ready);
 		engine_unlock(engine);
