@@ -64,9 +64,9 @@ transfer_mix() {
 		cm: {response_timeout: 15, packet_lifetime: 15}
 		faults: [{match: {cm: req, nth: 1}, do: corrupt}]
 	END
-	serve 'rping -s -C 3'
-	dial "rping -c -C 3 -vV -a $a" -t faults.yaml
-	assert_contains "$output" 'rdma-ping-2:'
+	serve ucmatose
+	dial "ucmatose -s $a" -t faults.yaml
+	assert_contains "$output" 'data transfers complete'
 	assert_stats a.json '.wire.bad_icrc == 1'
 }
 
