@@ -137,7 +137,7 @@ drop_privileges() {
 	((EUID == 0)) || return 0
 	mkdir "$scratch/build"
 	cp "$BUILD/rocefab" "$BUILD"/librocefab-*.so "$scratch/build"
-	find "$BUILD" -path "$BUILD/tests/*" -type f -exec cp -t "$scratch/build" {} +
+	[[ ! -d $BUILD/tests ]] || find "$BUILD/tests" -type f -exec cp -t "$scratch/build" {} +
 	chown -R 65534:65534 "$scratch"
 	PATH=$scratch/build:/usr/local/bin:/usr/bin:/bin
 	as_user=(setpriv --reuid=65534 --regid=65534 --clear-groups env HOME="$scratch")

@@ -55,8 +55,9 @@ assert_retry_exceeded() {
 	done
 }
 
+# Several rounds, since the last one's duplicate may find the server gone.
 @test "time in the simulated network does count" {
-	expect_transfer 'mix --operation write --size 8 --depth 1 --rounds 1 --ack-timeout 12' --delay 20ms
+	expect_transfer 'mix --operation write --size 8 --depth 1 --rounds 6 --ack-timeout 12' --delay 20ms
 	assert_stats stats.json '.totals.drops == 0' '.hosts.h2.local_ack_timeout_err > 0' \
 		'.hosts.h1.duplicate_request > 0'
 }

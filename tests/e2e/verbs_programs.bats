@@ -8,10 +8,11 @@ setup() {
 	drop_privileges
 }
 
-# assert_traffic TYPE COUNT: on each host, that many queue pairs took in frames, all of that type.
+# assert_traffic TYPE COUNT [RESENT]: on each host, that many queue pairs took in frames, all of that
+# type. RESENT is an expression for the frames that were sent again, if any.
 assert_traffic() {
 	local host
-	assert_stats stats.json '.totals.drops == 0' '.totals.retransmitted_packets == 0'
+	assert_stats stats.json '.totals.drops == 0' ".totals.retransmitted_packets == ${3:-0}"
 	for host in h1 h2; do
 		assert_stats stats.json "[.queue_pairs[] | select(.host == \"$host\" and .rx_packets > 0).type] ==
 			[range($2) | \"$1\"]"
@@ -53,7 +54,8 @@ perftest() {
 @test "ibv_xsrq_pingpong" {
 	expect_pair 0 "ibv_xsrq_pingpong -g 1 -s 1024 -n 200 -p $(free_port)"
 	assert_equal "$(grep -c '^success' <<<"$output")" 2
-	assert_traffic xrc 2
+	# Its server sends without waiting for the client to be ready.
+	assert_traffic xrc 2 .hosts.h2.qp_not_ready
 	assert_stats stats.json 'all(.hosts[]; .rx_packets >= 200)'
 }
 
