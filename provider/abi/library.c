@@ -1,5 +1,6 @@
 /* Finds the private functions of the libibverbs that the process has loaded. */
 #include <dlfcn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,10 +10,6 @@
 
 #define OVERRIDE_VARIABLE "ROCEFAB_PRIVATE_ABI"
 
-enum {
-	MAX_VERSION = 255
-};
-
 /* Probing finds a layout that has changed, but not a signature, so a new version needs reading. */
 static const int known_versions[] = { 34, 57, 59, 64, 65 };
 
@@ -21,9 +18,9 @@ struct library library;
 /* The version is in the name of the function that registers a driver. Returns 0 if none is. */
 static int find_version(void *handle)
 {
-	char name[sizeof("verbs_register_driver_") + 3];
+	char name[sizeof("verbs_register_driver_255")];
 
-	for (int version = MAX_VERSION; version > 0; version--) {
+	for (uint8_t version = UINT8_MAX; version > 0; version--) {
 		snprintf(name, sizeof(name), "verbs_register_driver_%d", version);
 		library.register_driver = dlsym(handle, name);
 		if (library.register_driver)
