@@ -28,6 +28,7 @@ table() {
 
 cat <<ROFF
 .TH ROCEFAB 1 "" "$("$program" --version)" "User Commands"
+.nr HY 0
 .nh
 .ad l
 .SH NAME
