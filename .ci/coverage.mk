@@ -5,16 +5,15 @@ COVERAGE_PERCENT ?= 90
 COVERED := wire simulator/fabric
 COVERAGE := $(BUILD)/coverage
 
-.PHONY: coverage coverage-run $(COVERED:%=coverage/%)
+.PHONY: coverage
 
-coverage: $(COVERED:%=coverage/%)
-
-coverage-run:
+# The reports take turns, since two runs of gcov in one folder overwrite each other's files.
+coverage:
 	@tests/setup.sh coverage
 	@mkdir -p $(COVERAGE)/pages
 	@find $(COVERAGE) -name '*.gcda' -delete
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent BUILD=$(COVERAGE) CC=gcc LTO= CFLAGS='-O0 --coverage' test-unit
-
-$(COVERED:%=coverage/%): coverage/%: coverage-run
-	@gcovr --root . --filter $*/ --fail-under-line $(COVERAGE_PERCENT) --txt \
-		--html-details $(COVERAGE)/pages/$(notdir $*).html -- $(COVERAGE)/obj
+	@for folder in $(COVERED); do \
+		gcovr --root . --filter $$folder/ --fail-under-line $(COVERAGE_PERCENT) --txt \
+			--html-details $(COVERAGE)/pages/$${folder##*/}.html -- $(COVERAGE)/obj || exit; \
+	done
