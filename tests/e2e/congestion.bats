@@ -48,33 +48,34 @@ latency_us() {
 	assert_stats stats.json '.totals.drops == 0' 'all(.flows[]; .delivered_bytes > 0)'
 }
 
-# write_through_bottleneck CONGESTION_CONTROL [OPTION...]: 6.5 MB at 40 Gb/s into a link of 10.
+# write_through_bottleneck RATE CONGESTION_CONTROL [OPTION...]: 6.5 MB into a link of 10 Gb/s.
 write_through_bottleneck() {
 	cat >net.yaml <<-EOF
-		generate: {star: {hosts: 2, host_links: {rate: 40Gbps, delay: 1us}}}
+		generate: {star: {hosts: 2, host_links: {rate: $1, delay: 1us}}}
 		links: [{endpoints: [h1, s1], rate: 10Gbps}]
-		defaults: {host: {congestion_control: $1}, switch: {ecn: true}}
+		defaults: {host: {congestion_control: $2}, switch: {ecn: true}}
 	EOF
 	expect_pair 0 "ib_write_bw -F -n 100 --report_gbits -p $(free_port)" -t net.yaml \
-		--slowdown 150 "${@:2}"
+		--slowdown 150 "${@:3}"
 	assert_undisturbed
 }
 
 QUEUE='[.ports[] | select(.from == "s1").max_queue_bytes] | max'
 
 @test "--slowdown lets a real sender congest a fast link, whose own times stay as they are" {
-	write_through_bottleneck none --pcap run.pcap
+	# So fast that the queue grows even if the sender seldom has a processor.
+	write_through_bottleneck 400Gbps none --pcap run.pcap
 	assert_stats stats.json "$QUEUE > 1.5e6" '.totals.ecn_marks > 0' '.totals.cnps == 0' \
 		'.hosts.h1.np_ecn_marked_roce_packets == .totals.ecn_marks'
 	awk '$1 == 65536 { found = 1; fast += $4 > 10 / 150 } END { exit fast || !found }' <<<"$output"
 
-	# A full frame takes 836 ns at 40 Gb/s.
+	# A full frame takes 83.6 ns at 400 Gb/s.
 	fields run.pcap 'infiniband.bth.opcode == 7' frame.time_delta_displayed | sort -g >gaps
-	awk '{ gap[NR] = $1 } END { exit !(gap[100] > 830e-9 && gap[100] < 840e-9) }' gaps
+	awk '{ gap[NR] = $1 } END { exit !(gap[100] > 82.5e-9 && gap[100] < 84.5e-9) }' gaps
 }
 
 @test "DCQCN slows that sender, and keeps the queue short" {
-	write_through_bottleneck dcqcn
+	write_through_bottleneck 40Gbps dcqcn
 	assert_stats stats.json "$QUEUE < 1e6" '.totals.cnps > 0' \
 		'.hosts.h2.rp_cnp_handled == .hosts.h1.np_cnp_sent'
 }

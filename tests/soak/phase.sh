@@ -27,6 +27,8 @@ start_pair() {
 	port=$(free_port)
 	command=(transfer "${@:3}" --port "$port" --depth 16 --ack-timeout 12)
 	[[ $3 != mix ]] || command+=(--qps 3)
+	# A flap moves a connection to another path, where it can pass its own frames.
+	[[ $path == direct ]] || command+=(--any-order)
 	"${command[@]}" >"$1.log" 2>&1 &
 	server=$!
 	rocefab wait --timeout "${TIME_LIMIT}s" "h1:$port"

@@ -33,11 +33,17 @@ static const struct {
 };
 
 static const struct option options[] = {
-	{ "port", required_argument, NULL, 'p' },  { "operation", required_argument, NULL, 'o' },
-	{ "size", required_argument, NULL, 's' },  { "rounds", required_argument, NULL, 'r' },
-	{ "depth", required_argument, NULL, 'd' }, { "qps", required_argument, NULL, 'q' },
-	{ "mtu", required_argument, NULL, 'm' },   { "ack-timeout", required_argument, NULL, 't' },
-	{ "hold", required_argument, NULL, 'h' },  { 0 },
+	{ "port", required_argument, NULL, 'p' },
+	{ "operation", required_argument, NULL, 'o' },
+	{ "size", required_argument, NULL, 's' },
+	{ "rounds", required_argument, NULL, 'r' },
+	{ "depth", required_argument, NULL, 'd' },
+	{ "qps", required_argument, NULL, 'q' },
+	{ "mtu", required_argument, NULL, 'm' },
+	{ "ack-timeout", required_argument, NULL, 't' },
+	{ "hold", required_argument, NULL, 'h' },
+	{ "any-order", no_argument, NULL, 'a' },
+	{ 0 },
 };
 
 static _Noreturn void usage(void)
@@ -87,6 +93,9 @@ static void set_option(struct settings *settings, int code)
 		break;
 	case 't':
 		settings->ack_timeout = number(0, 31);
+		break;
+	case 'a':
+		settings->any_order = true;
 		break;
 	case 'h':
 		settings->hold = optarg;

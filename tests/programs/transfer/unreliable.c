@@ -110,8 +110,8 @@ static void check_message(const struct endpoint *endpoint, const struct ibv_wc *
 		REQUIRE(bytes[i] == byte_of(serial, i), "byte %u of message %u is wrong", i,
 			serial);
 	REQUIRE(tally->seen[serial % REMEMBERED] != serial, "message %u came twice", serial);
-	REQUIRE(is_datagram(endpoint) || serial > tally->last, "message %u came after %u", serial,
-		tally->last);
+	REQUIRE(is_datagram(endpoint) || endpoint->settings->any_order || serial > tally->last,
+		"message %u came after %u", serial, tally->last);
 	tally->seen[serial % REMEMBERED] = tally->last = serial;
 	tally->count++;
 	tally->heard = time(NULL);
