@@ -108,8 +108,7 @@ struct frame *relay_new_frame(const struct host *source, const struct packet *pa
 			     frame_new(&source->run->fabric.frames, bytes, (uint32_t)size));
 }
 
-/* A frame that has nothing to wait for crosses the fabric while it is still in its sender's link.
- */
+/* A frame with nothing to wait for crosses the fabric while it is still in its sender's link. */
 static void cut_through(struct run *run)
 {
 	struct fabric *fabric = &run->fabric;

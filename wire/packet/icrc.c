@@ -17,25 +17,28 @@ enum {
 	START = ETHERNET_BYTES - LEAD_BYTES,
 };
 
-/* The UDP checksum; and the BTH's FECN, BECN and reserved bits. */
-#define ONES(ip_bytes, ...)                                                                        \
-	{                                                                                          \
-		0xff, 0xff, 0xff, 0xff, __VA_ARGS__,                                               \
-			[LEAD_BYTES + (ip_bytes) + 6] = 0xff, 0xff,                                \
-						   [LEAD_BYTES + (ip_bytes) + UDP_BYTES + 4] =     \
-							   0xff                                    \
-	}
+/* clang-format off */
+static const uint8_t ipv4_ones[FOLD_BLOCK_BYTES] = {
+	0xff, 0xff, 0xff, 0xff,
+	[LEAD_BYTES + 1] = 0xff,                          /* type of service */
+	[LEAD_BYTES + 8] = 0xff,                          /* TTL */
+	[LEAD_BYTES + 10] = 0xff, 0xff,                   /* checksum */
+	[LEAD_BYTES + IPV4_BYTES + 6] = 0xff, 0xff,       /* UDP's checksum */
+	[LEAD_BYTES + IPV4_BYTES + UDP_BYTES + 4] = 0xff, /* FECN, BECN and reserved bits */
+};
+
+static const uint8_t ipv6_ones[FOLD_BLOCK_BYTES] = {
+	0xff, 0xff, 0xff, 0xff,
+	[LEAD_BYTES] = 0x0f, 0xff, 0xff, 0xff,            /* traffic class and flow label */
+	[LEAD_BYTES + 7] = 0xff,                          /* hop limit */
+	[LEAD_BYTES + IPV6_BYTES + 6] = 0xff, 0xff,
+	[LEAD_BYTES + IPV6_BYTES + UDP_BYTES + 4] = 0xff,
+};
+/* clang-format on */
 
 static const uint8_t *ones_for(const uint8_t *frame)
 {
-	/* Type of service, TTL and checksum. */
-	static const uint8_t ipv4[FOLD_BLOCK_BYTES] =
-		ONES(IPV4_BYTES, 0, 0xff, 0, 0, 0, 0, 0, 0, 0xff, 0, 0xff, 0xff);
-	/* Traffic class, flow label and hop limit. */
-	static const uint8_t ipv6[FOLD_BLOCK_BYTES] =
-		ONES(IPV6_BYTES, 0x0f, 0xff, 0xff, 0xff, 0, 0, 0, 0xff);
-
-	return frame[ETHERNET_BYTES] >> 4 == 4 ? ipv4 : ipv6;
+	return frame[ETHERNET_BYTES] >> 4 == 4 ? ipv4_ones : ipv6_ones;
 }
 
 static uint32_t sum_by_library(const uint8_t *ones, const uint8_t *bytes, size_t size)
