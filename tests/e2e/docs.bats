@@ -42,7 +42,9 @@ blocks_of_commands() {
 
 @test "captures.md: a lost frame has a comment" {
 	take_fixed_ports
+	add_statistics
 	expect_block captures.md 'rocefab pair'
+	assert_stats stats.json '.drops.loss > 0'
 	assert_contains "$output" ': loss'
 }
 
@@ -52,7 +54,8 @@ blocks_of_commands() {
 	expect_block command-line.md 'rocefab run -- ibv_devinfo' env -u MAKEFLAGS
 	assert_contains "$output" 'PORT_ACTIVE'
 	assert_contains "$(<devices)" rocefab0
-	[[ -s out.pcap ]]
+	# The loss drew sequence NAKs.
+	[[ $(fields out.pcap 'infiniband.aeth.syndrome == 0x60' frame.number) ]]
 }
 
 @test "command-line.md: live commands" {
@@ -66,7 +69,9 @@ blocks_of_commands() {
 }
 
 @test "rdma-cm.md: rping" {
+	add_statistics
 	expect_block rdma-cm.md 'rocefab pair'
+	assert_stats stats.json '.hosts.h2.rx_write_requests == 3'
 	assert_contains "$(fields out.pcap infiniband.cm.req frame.number)" 1
 }
 
