@@ -14,6 +14,7 @@ rm -rf "$work"
 strip --strip-unneeded "$root"/usr/lib/rocefab/*
 gzip -9n "$root/usr/share/man/man1/rocefab.1"
 mv "$root"/usr/share/doc/rocefab/{LICENSE,copyright}
+ln -s copyright "$root/usr/share/doc/rocefab/LICENSE" # the README links to it
 mkdir "$root/DEBIAN"
 
 # dpkg-shlibdeps works only in what looks like a source package.

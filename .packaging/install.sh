@@ -4,7 +4,8 @@
 #     .packaging/install.sh uninstall PREFIX
 #
 # The program lies beside its libraries, as it does in the build folder, and bin/ has a relative
-# link to it. So no file holds the prefix, and the tree can be moved.
+# link to it. So no file holds the prefix, and the tree can be moved. What the pages link to is
+# where it is in the checkout, as seen from share/doc/rocefab.
 set -euo pipefail
 shopt -s nullglob
 umask 022
@@ -14,9 +15,11 @@ prefix=${2/#\~\//$HOME/} # sh and zsh leave the tilde of PREFIX=~/.local alone
 build=${3-}
 
 link=$prefix/bin/rocefab
+gallery_link=$prefix/share/doc/rocefab/topologies
 manual=$prefix/share/man/man1/rocefab.1
 
-# each_folder COMMAND: runs COMMAND MODE FOLDER FILE... for all that is copied.
+# each_folder COMMAND: runs COMMAND MODE FOLDER FILE... for all that is copied. A folder comes
+# after those inside it, so that it is empty by its turn to be removed.
 each_folder() {
 	"$1" 755 lib/rocefab "$build/rocefab"
 	"$1" 644 lib/rocefab "$build"/librocefab-{provider,shim}.so
@@ -25,11 +28,15 @@ each_folder() {
 	"$1" 644 share/rocefab/topologies topologies/*.*
 	"$1" 644 share/rocefab docs/topology.schema.json
 	"$1" 644 share/doc/rocefab/docs docs/*.*
+	"$1" 755 share/doc/rocefab/tests/guide tests/guide/*.sh
+	"$1" 644 share/doc/rocefab/tests/guide tests/guide/*.{c,h,yaml}
+	"$1" 644 share/doc/rocefab/tests/interop tests/interop/*.bats
+	"$1" 644 share/doc/rocefab/tests
 	"$1" 644 share/doc/rocefab LICENSE ./*.md
 }
 
 copy() {
-	install -D --mode="$1" --target-directory="$prefix/$2" -- "${@:3}"
+	(($# == 2)) || install -D --mode="$1" --target-directory="$prefix/$2" -- "${@:3}"
 }
 
 # A file that the user added stays, and its folder with it.
@@ -46,11 +53,12 @@ install)
 	each_folder copy
 	mkdir -p -- "${link%/*}" "${manual%/*}"
 	ln -sfT -- ../lib/rocefab/rocefab "$link"
+	ln -sfT -- ../../rocefab/topologies "$gallery_link"
 	.packaging/manual.sh "$build/rocefab" >"$manual"
 	echo "Installed $link"
 	;;
 uninstall)
-	rm -f -- "$link" "$manual"
+	rm -f -- "$link" "$gallery_link" "$manual"
 	each_folder remove
 	;;
 *)

@@ -1,7 +1,8 @@
 #!/usr/bin/env bats
-# make install and make uninstall, and what they install.
+# make install, make uninstall and make deb, and what they install.
 
 load helpers
+load markdown
 
 # make_in_checkout TARGET VARIABLE...: uses the build as it is.
 make_in_checkout() {
@@ -74,4 +75,30 @@ completions() {
 	make_in_checkout uninstall PREFIX="$prefix"
 	assert_equal "$(find "$prefix" ! -type d)" "$prefix/share/rocefab/topologies/mine.yaml"
 	[[ ! -e $prefix/lib/rocefab && ! -e $prefix/share/doc/rocefab ]]
+}
+
+@test "after a second install and a move, the pages' links resolve and the guide's programs run" {
+	make_in_checkout install PREFIX="$scratch/first"
+	make_in_checkout install PREFIX="$scratch/first"
+	mv first moved
+	assert_links_resolve moved/share/doc/rocefab moved
+
+	cp -r moved/share/doc/rocefab/tests/guide .
+	cd guide
+	cc -o goodbye goodbye.c -lrdmacm -libverbs
+	expect 0 "$scratch/moved/bin/rocefab" run --stats stats.json -- ./both-sides.sh ./goodbye
+	assert_stats stats.json '.hosts.h2.cm_messages_sent > 0'
+
+	make_in_checkout uninstall PREFIX="$scratch/moved"
+	assert_equal "$(cd "$scratch/moved" && find . ! -type d -o -name '*rocefab*')" ''
+}
+
+@test "the pages' links resolve in the Debian package" {
+	command -v dpkg-shlibdeps || skip 'dpkg-dev is not installed'
+	mkdir build
+	cp "$BUILD/rocefab" "$BUILD"/librocefab-*.so build
+	expect 0 env --chdir="$ROOT" .packaging/deb.sh "$scratch/build"
+	dpkg-deb --extract build/rocefab_*.deb unpacked
+	assert_links_resolve unpacked/usr/share/doc/rocefab unpacked
+	cmp "$ROOT/LICENSE" unpacked/usr/share/doc/rocefab/copyright
 }

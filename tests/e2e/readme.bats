@@ -2,6 +2,7 @@
 # The README's commands work as shown, and what the docs point to exists.
 
 load helpers
+load markdown
 
 @test "the README's commands succeed, and print what it shows" {
 	local command number=0
@@ -29,20 +30,6 @@ load helpers
 	assert_equal "${missing[*]}" ''
 }
 
-# anchors PAGE: those that GitHub makes of its headings.
-anchors() {
-	sed -n 's/^#\+ //p' "$1" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9_\n-'
-}
-
 @test "every relative link leads to a file, and to its heading" {
-	local page link links file broken=()
-	cd "$ROOT"
-	links=$(grep -oP '\]\((?![a-z]+:)\K[^)]+' README.md docs/*.md)
-	while IFS=: read -r page link; do
-		file=$page
-		[[ $link == '#'* ]] || file=$(dirname "$page")/${link%%#*}
-		[[ -e $file ]] && { [[ $link != *'#'* ]] || grep -qxF -- "${link#*#}" <(anchors "$file"); } ||
-			broken+=("$page:$link")
-	done <<<"$links"
-	assert_equal "${broken[*]}" ''
+	assert_links_resolve "$ROOT" "$ROOT"
 }
