@@ -16,10 +16,10 @@ incast() {
 	END
 }
 
-# Counts the frames of a capture, which must be whole.
+# Counts the frames of a capture. It prints nothing of one that is not whole.
 frames_in() {
-	capinfos -TrcM "$1" | cut -f2
-	return "${PIPESTATUS[0]}"
+	local row
+	row=$(capinfos -TrcM "$1") && cut -f2 <<<"$row"
 }
 
 @test "a capture holds each frame once and in order, with marks, CNPs and timed pauses" {
@@ -61,9 +61,9 @@ frames_in() {
 @test "a real run streams to standard output, with a comment for each drop" {
 	local command
 	command="transfer mix --rounds 2 --mtu 1024 --port $(free_port)"
-	rocefab pair --hosts 2 --loss 2% --pcap - --stats stats.json \
-		"echo words && $command" "$command h1" 2>errors | cat >out.pcapng
-	assert_contains "$(<errors)" words
+	expect 0 bash -o pipefail -c '"$@" | cat >out.pcapng' - rocefab pair --hosts 2 --loss 2% \
+		--pcap - --stats stats.json "echo words && $command" "$command h1"
+	assert_contains "$errors" words
 	fields out.pcapng frame frame.comment >comments
 	assert_stats stats.json '.drops.loss > 0' ".totals.frames == $(wc -l <comments)" \
 		".drops.loss == $(grep -c '^dropped from .* to .*: loss$' comments)"
@@ -107,15 +107,18 @@ frames_in() {
 }
 
 @test "a FIFO's reader gets frames while the run goes on" {
+	local command
+	command="transfer last-ack --port $(free_port)"
 	incast 40KB
 	mkfifo live
-	start rocefab run -t net.yaml --pcap live --stats stats.json -- sh -c "
-		transfer last-ack --port $(free_port | tee port) & rocefab wait h1
-		rocefab exec h2 -- transfer last-ack --port \$(cat port) h1 && wait
+	start rocefab run -t net.yaml --pcap live --stats stats.json -- sh -ec "
+		$command & rocefab wait h1
+		rocefab exec h2 -- $command h1
+		wait \$!
 		until [ -e done ]; do sleep 0.02; done"
 	local run=$pid
 	start cp live out.pcapng
-	has_flows() { (($(stat -c %s out.pcapng) > 80000)); }
+	has_flows() { [[ -e out.pcapng ]] && (($(stat -c %s out.pcapng) > 80000)); }
 	eventually has_flows
 	touch 'done'
 	expect_exit 0 "$run"
@@ -149,6 +152,7 @@ frames_in() {
 @test "a slow reader holds up no program, and hears how many frames it missed" {
 	local command missed
 	command="ib_write_bw -F -n 1200 -p $(free_port)"
+	set -o pipefail
 	rocefab pair --pcap - --pcap-filter 'greater 1000' "$command" "$command h1 && touch over" \
 		2>errors | { eventually test -e over && cat >out.pcapng; }
 	missed=$(sed -n 's/.*lacks \([0-9]*\) frames, since its reader was too slow.*/\1/p' errors)

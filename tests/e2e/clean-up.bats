@@ -69,7 +69,7 @@ interrupt() {
 }
 
 @test "if rocefab is killed, its programs get a fatal event and flushed completions" {
-	local command network
+	local command network side
 	for network in '--delay=0' '--delay=10us'; do
 		command="transfer orphan --port $(free_port)"
 		start rocefab pair "$network" "exec timeout $TIME_LIMIT $command >server 2>&1" \
@@ -78,9 +78,9 @@ interrupt() {
 		rm held
 		kill -KILL "$pid"
 		expect_exit 137 "$pid"
-		eventually test -s server -a -s client
-		assert_equal "$(tail -n1 server)" 'the device failed, and all was flushed'
-		assert_equal "$(tail -n1 client)" 'the device failed, and all was flushed'
-		rm server client
+		for side in server client; do
+			eventually grep -qx 'the device failed, and all was flushed' $side
+			rm $side
+		done
 	done
 }

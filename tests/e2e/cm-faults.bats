@@ -86,10 +86,6 @@ assert_messages() {
 	assert_stats stats.json '.totals.frames == 0'
 }
 
-has_lines() {
-	[[ -e $2 ]] && (($(wc -l <"$2") >= $1))
-}
-
 @test "four hosts under loss finish, though one process is stopped and one killed" {
 	write_topology 4 13 15
 	# shellcheck disable=SC2016 # for the inner shell
@@ -141,12 +137,13 @@ has_lines() {
 		start rocefab run --hosts 3 --stats $run.json -- sh -ec '
 			for host in h2 h3; do
 				rocefab exec $host -- cm_peer serve --text $0-$host >$0-$host &
+				servers="$servers $!"
 				rocefab wait $host
 			done
 			touch $0.ready
 			until [ -e a.ready ] && [ -e b.ready ]; do sleep 0.01; done
 			for host in h2 h3; do cm_peer dial --text to-$0-$host $host; done >$0
-			wait' $run
+			for server in $servers; do wait $server; done' $run
 		pids+=("$pid")
 	done
 	expect_exit 0 "${pids[0]}"
@@ -228,6 +225,6 @@ losses() {
 	eventually test -s orphan
 	kill -KILL "$pid"
 	expect_exit 137 "$pid"
-	eventually has_lines 2 orphan
+	eventually grep -q 'is gone' orphan
 	assert_equal "$(<orphan)" $'listening\nthe device is gone'
 }

@@ -49,7 +49,7 @@ setup() {
 	local port
 	port=$(free_port)
 	expect 0 rocefab run -- sh -ec "rocefab exec h2 -- sh -c 'sleep 0.2; listener $port' &
-		rocefab wait h2:$port; listener $port h2; wait"
+		rocefab wait h2:$port; listener $port h2; wait \$!"
 	assert_equal "$output" 'from 127.47.0.1'
 }
 

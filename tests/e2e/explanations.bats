@@ -28,9 +28,10 @@ write_network() {
 }
 
 # fails_across LINE: in a network with that line, h2's one message to h1 is never acknowledged.
+# Its tries last half a second, in which a server that has the message can leave.
 fails_across() {
 	local command
-	command="transfer last-ack --ack-timeout 12 --port $(free_port)"
+	command="transfer last-ack --ack-timeout 14 --port $(free_port)"
 	write_network "$1"
 	# A server that is left waiting would hold up `pair`.
 	expect 1 rocefab run -t net.yaml -- sh -c "$command & rocefab wait h1 && rocefab exec h2 -- $command h1"

@@ -131,7 +131,8 @@ refused() {
 		rocefab wait h2
 		rocefab host h2 down
 		cm_peer dial h2
-		kill -KILL $! && ! wait $!
+		kill -KILL $!
+		wait $! || test $? = 137
 		cm_peer dial h2
 		rocefab host h2 up
 		cm_peer dial h2'
@@ -139,8 +140,9 @@ refused() {
 	assert_stats stats.json '.drops.host_down == 6' '.hosts.h2.cm_messages_sent >= 1'
 }
 
+# The link comes back when this shell gets to it, so the budget is a long one: 8.6 s.
 @test "a live flap, and then a live pause, lose nothing within the retry budget" {
-	hold "mix --ack-timeout 16 $ENDLESS"
+	hold "mix --ack-timeout 18 $ENDLESS"
 	expect 0 rocefab link h1 h2 down
 	rm client.held
 	eventually live_stats '.drops.link_down > 0'
@@ -240,18 +242,22 @@ stop() {
 		flows: [{pattern: incast, from: h2..h3, to: h1, size: 1GB, timeout: 0}]
 		cm: {packet_lifetime: 8}
 	END
-	start rocefab run -t net.yaml -- sh -c 'cm_peer dial h2 && touch started && sleep 60'
+	start rocefab run -t net.yaml -- sh -c 'cm_peer dial h2 && touch started && exec sleep infinity'
 	local run=$pid
 	eventually test -e started
 	join_run
 	start rocefab stats --watch --json >lines
+	local json_watch=$pid
 	start rocefab stats --watch >screens
 	eventually grep -Eq '^s1 -> h1 +up +(9[0-9.]+|10[0-9]) Mb/s +[0-9.]+ KB ' screens
 	eventually grep -Eq '^h2 -> s1 +up .* [3-6][0-9]% ' screens
 	grep -Eq '^s1 -> h2 +up .* 0% +[1-9][0-9]* +0 +0$' screens
+	eventually has_lines 2 lines
 	kill "$run"
+	expect_exit 143 "$run"
+	expect_exit 0 "$json_watch"
 	expect_exit 0 "$pid"
-	assert_equal "$(jq -s 'length > 1 and .[0].totals.frames < .[-1].totals.frames' lines)" true
+	assert_equal "$(jq -s '.[0].totals.frames < .[-1].totals.frames' lines)" true
 }
 
 @test "in a terminal, a watch fits the window" {

@@ -118,7 +118,7 @@ refused() {
 }
 
 @test "every subcommand has help with an example, and the manual names all that the help does" {
-	local names name option
+	local names name options option
 	expect 0 rocefab --help
 	mapfile -t names < <(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$output")
 	((${#names[@]} >= 16))
@@ -128,9 +128,11 @@ refused() {
 		expect 0 rocefab "$name" --help
 		[[ $output == "Usage: rocefab $name"*$'\nExample:\n  '*"rocefab "* ]]
 		assert_equal "$(rocefab help "$name")" "$output"
+		options=$(grep -oP '^ +(-., )?\K--[a-z-]+' <<<"$output")
 		while read -r option; do
-			grep -q -e "$option" "$ROOT/docs/command-line.md" || fail "no manual for $option"
-		done < <(grep -oE '^ +(-., )?--[a-z-]+' <<<"$output" | grep -oE -e '--.*')
+			grep -Eq -e "$option([^a-z-]|\$)" "$ROOT/docs/command-line.md" ||
+				fail "no manual for $option"
+		done <<<"$options"
 	done
 }
 

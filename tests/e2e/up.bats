@@ -154,13 +154,13 @@ has_slept_often() {
 
 @test "inside a run, live commands mean the run, and env and down a fixture's own fabric" {
 	expect 0 rocefab run --seed 1 -- sh -ec '
-		! rocefab down
+		rocefab down || echo $?
 		rocefab up --seed 2
 		rocefab stats --json | jq .seed
 		(eval "$(rocefab env)" && rocefab stats --json | jq .seed)
 		rocefab down
 		rocefab stats --json | jq .seed'
-	assert_equal "$output" $'1\n2\n1'
+	assert_equal "$output" $'125\n1\n2\n1'
 	assert_nothing_left
 }
 
