@@ -88,7 +88,6 @@ assert_messages() {
 
 @test "four hosts under loss finish, though one process is stopped and one killed" {
 	write_topology 4 13 15
-	# shellcheck disable=SC2016 # for the inner shell
 	start rocefab run -t net.yaml --loss 1% --stats stats.json -- sh -ec '
 		for n in 1 2 3 4; do
 			rocefab exec h$n -- cm_peer mesh --count 100 >>results &
@@ -133,7 +132,6 @@ assert_messages() {
 @test "two hosts of one run, and two runs, use one port and never cross" {
 	local run pids=()
 	for run in a b; do
-		# shellcheck disable=SC2016 # for the inner shell
 		start rocefab run --hosts 3 --stats $run.json -- sh -ec '
 			for host in h2 h3; do
 				rocefab exec $host -- cm_peer serve --text $0-$host >$0-$host &

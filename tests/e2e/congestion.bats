@@ -11,7 +11,6 @@ load helpers
 		links: [{endpoints: [h1, s1], rate: 200Mbps}]
 		switches: {s1: {buffer: 200KB, pfc: {priorities: [3]}}}
 	EOF
-	# shellcheck disable=SC2016 # for the shell inside the run
 	expect 0 rocefab run -t net.yaml --stats stats.json --pcap run.pcap -- sh -ec '
 		for host in h2 h3 h4; do
 			ib_write_bw -F -n 30 --tclass 104 -p $1 & pids="$pids $!"

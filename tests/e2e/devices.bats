@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # Devices as a topology shapes them: their live sysfs, their number, their names and addresses.
-# shellcheck disable=SC2016,SC2154 # inner shells expand some variables, and the helpers set others
 
 load helpers
 

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # What a program sees of its host: names, the interface and sysfs.
-# shellcheck disable=SC2016,SC2154 # inner shells expand some variables, and the helpers set others
 
 load helpers
 

@@ -10,7 +10,6 @@ setup() {
 
 # expect_crowd PROCESSES REACH LINKS: each process has that many, counting its link to rocefab.
 expect_crowd() {
-	# shellcheck disable=SC2016 # for the inner shell
 	expect 0 rocefab run --stats stats.json -- crowd "$1" "$2" sh -c '
 		ss --udp --processes --numeric >sockets
 		for pid; do

@@ -1,6 +1,5 @@
 #!/usr/bin/env bats
 # How the shim and the plugin get into a program, and that they disturb nothing else.
-# shellcheck disable=SC2016,SC2154 # inner shells expand some variables, and the helpers set others
 
 load helpers
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Mistakes on the command line and in topology files. Each is named, and nothing starts.
+# Options and topology files: which of them wins, and that a mistake is named and starts nothing.
 
 load helpers
 
@@ -100,14 +100,6 @@ refused() {
 	assert_contains "$errors" 'missing.yaml'
 }
 
-@test "check summarises every example" {
-	local file
-	for file in topologies/*.yaml; do
-		expect 0 rocefab check "$file"
-		assert_contains "$output" 'hosts'
-	done
-}
-
 @test "options override the file" {
 	expect 0 rocefab run -t topologies/lossy.yaml --stats stats.json -- true
 	assert_stats stats.json '.schema == 1' '.seed == 7' '.totals.frames == 0'
@@ -115,43 +107,4 @@ refused() {
 	assert_stats stats.json '.seed == 9'
 	expect 0 rocefab run --seed 0xffffffffffffffff --stats stats.json -- true
 	assert_stats stats.json '.seed == "18446744073709551615"'
-}
-
-@test "every subcommand has help with an example, and the manual names all that the help does" {
-	local names name options option
-	expect 0 rocefab --help
-	mapfile -t names < <(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$output")
-	((${#names[@]} >= 16))
-	for name in "${names[@]}"; do
-		grep -Eq "^\| .*\`(rocefab )?${name}[ \`]" "$ROOT/docs/command-line.md" ||
-			fail "no manual for $name"
-		expect 0 rocefab "$name" --help
-		[[ $output == "Usage: rocefab $name"*$'\nExample:\n  '*"rocefab "* ]]
-		assert_equal "$(rocefab help "$name")" "$output"
-		options=$(grep -oP '^ +(-., )?\K--[a-z-]+' <<<"$output")
-		while read -r option; do
-			grep -Eq -e "$option([^a-z-]|\$)" "$ROOT/docs/command-line.md" ||
-				fail "no manual for $option"
-		done <<<"$options"
-	done
-}
-
-@test "--version names the release" {
-	expect 0 rocefab --version
-	[[ $output =~ ^rocefab\ [0-9]+\.[0-9]+\.[0-9]+$ ]]
-}
-
-@test "Graphviz draws every node and link of check --dot, even with its keywords as names" {
-	cat >net.yaml <<-END
-		hosts: [node, a-b]
-		switches: [graph]
-		links:
-		  - endpoints: [node, graph]
-		  - {endpoints: [node, a-b], from: {node: {loss: 1%}}}
-		  - {endpoints: [a-b, graph], rate: 1Gbps}
-	END
-	expect 0 rocefab check --dot net.yaml
-	dot -Tjson <<<"$output" >drawn.json
-	assert_equal "$(jq -c '[(.objects + .edges)[] | [._ldraw_[]?.text | strings]] | sort' drawn.json)" \
-		'[[],["a-b"],["from node: loss 1%","from a-b: perfect"],["graph"],["node"],["rate 1 Gb/s"]]'
 }

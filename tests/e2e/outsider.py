@@ -1,4 +1,4 @@
-"""What wire.bats puts outside a run: a sender of junk, and a stand-in for QEMU.
+"""What wire.bats and guests.bats put outside a run: a sender of junk, and a stand-in for QEMU.
 
     outsider.py junk TARGET ALLOWED STRANGER
     outsider.py arp|pause|garbage|death      (inside a run that has the guests g1 and g2)

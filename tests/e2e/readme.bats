@@ -21,7 +21,6 @@ load markdown
 @test "every source path that the docs quote exists" {
 	local path paths missing=()
 	cd "$ROOT"
-	# shellcheck disable=SC2016 # the backquotes are Markdown's
 	paths=$(grep -ohP '`\K(provider|wire|simulator|topologies|tests|dissector|docs|\.ci|\.packaging)/[^` ]*' \
 		README.md docs/*.md)
 	while read -r path; do

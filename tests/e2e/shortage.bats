@@ -66,13 +66,11 @@ limited() {
 	local room
 	unshare --map-root-user --mount true || skip 'there are no user namespaces'
 	for room in size=8k nr_inodes={2,7,12,30,100}; do
-		# shellcheck disable=SC2016 # for the inner shell
 		expect 0 unshare --map-root-user --mount sh -c 'mount -t tmpfs -o "$0" none "$TMPDIR" &&
 			! rocefab run -- ibv_devinfo && ls -A "$TMPDIR"' "$room"
 		assert_contains "$errors" 'No space left on device'
 		assert_equal "$output" ''
 	done
-	# shellcheck disable=SC2016
 	expect 0 unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$TMPDIR" && rocefab run -- sh -c "$0"' \
 		'ibv_devices && mount -o remount,nr_inodes=$(df --output=iused "$TMPDIR" | tail -1 | xargs) "$TMPDIR" &&
 		listen_late 127.47.0.1'
@@ -81,7 +79,6 @@ limited() {
 
 @test "a disk that fills under up is named by down, though the fabric's log is on it" {
 	unshare --map-root-user --mount true || skip 'there are no user namespaces'
-	# shellcheck disable=SC2016 # for the inner shell
 	expect 125 unshare --map-root-user --mount sh -c 'mount -t tmpfs -o size=2m none "$TMPDIR" &&
 		rocefab up --stats "$TMPDIR/stats.json" --report "$TMPDIR/page.html" &&
 		! cat /dev/zero >"$TMPDIR/filling" && rocefab down'

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# Wire mode between two runs, and a mock of a guest. tests/interop has the real ones.
+# Wire mode between two runs. tests/interop has it against Soft-RoCE.
 
 load helpers
 
@@ -10,16 +10,6 @@ setup() {
 	cp "$ROOT/tests/e2e/outsider.py" .
 	net=127.$((64 + BASHPID / 256 % 190)).$((BASHPID % 256))
 	a=$net.1 b=$net.2
-	cat >guests.yaml <<-END
-		cm: {response_timeout: 10, packet_lifetime: 8, retries: 1}
-		defaults: {switch: {buffer: 256KB, pfc: true}}
-		generate: {star: {hosts: 2}}
-		hosts:
-		  h1: {address: 192.0.2.1}
-		  g1: {address: 192.0.2.11, guest: true}
-		  g2: {address: 192.0.2.12, guest: true}
-		links: [{endpoints: [g1, s1]}, {endpoints: [g2, s1]}]
-	END
 }
 
 # serve COMMAND [OPTION...]: a run on $a, which allows $b and .3. Sets $pid, and writes a.json.
@@ -107,7 +97,10 @@ refused() {
 	refused 'not an IPv4 or IPv6 address' --wire eth0 --allow "$b"
 	refused 'no interface of this machine has that address' --wire 203.0.113.77 --allow "$b"
 	refused 'another host of the topology has that address' --wire 127.47.0.2 --allow "$b"
+	printf '%s\n' 'hosts: {h1: {address: 192.0.2.1}, g1: {address: 192.0.2.11, guest: true}}' \
+		'links: [{endpoints: [h1, g1]}]' >guests.yaml
 	refused 'needs two hosts that are not guests' -t guests.yaml --host g1 --wire "$a" --allow "$b"
+	refused 'needs two hosts that are not guests' -t guests.yaml --wire "$a" --allow "$b"
 	refused 'not of the same IP version' --wire "$a" --allow ::1
 	for prefix in peer "$b/" "$b/33" "$b/-0" "$b/8x" "::ffff:$b/24"; do
 		refused "--allow $prefix: not an address or a prefix" --wire "$a" --allow "$prefix"
@@ -118,29 +111,4 @@ refused() {
 	assert_contains "$errors" 'UDP port 4791 of that address is busy'
 	[[ $(<old.json) == old && ! -e new.pcap ]]
 	assert_nothing_left
-}
-
-mock_guest() {
-	expect 0 rocefab run -t guests.yaml --stats stats.json -- python3 outsider.py "$1"
-}
-
-@test "a guest's ARP is answered for hosts and carried to guests, and its padding is ignored" {
-	mock_guest arp
-}
-
-@test "a guest that is paused is held back, and loses nothing" {
-	mock_guest pause
-	assert_stats stats.json '.totals.drops == 0'
-}
-
-@test "garbage from a guest is counted or named, and it can connect again" {
-	mock_guest garbage
-	assert_equal "$(grep -c 'guest g1 sent a frame of 9000 bytes; set its MTU' <<<"$errors")" 1
-	assert_contains "$errors" "guest g1 sent something other than QEMU's stream of frames"
-}
-
-@test "a guest that dies is named, and unreachable" {
-	mock_guest death
-	assert_contains "$errors" 'guest g1 has gone'
-	assert_contains "$output" UNREACHABLE
 }
