@@ -90,8 +90,9 @@ with_fault() {
 	with_fault 'to: h1, psn: 1' '{delay: 40ms}'
 	assert_stats stats.json '.time.duration_s > 0.04'
 	assert_undisturbed
-	write_net faults '{match: {to: h1, psn: 1, attempt: first}, do: {delay: 10ms}}'
-	expect_transfer "$WRITES --ack-timeout 10" -t net.yaml
+	# Five of its eight timeouts, since a sender that sleeps through them all just finds the ACK.
+	write_net faults '{match: {to: h1, psn: 1, attempt: first}, do: {delay: 700ms}}'
+	expect_transfer "$WRITES --ack-timeout 15" -t net.yaml
 	assert_stats stats.json '.hosts.h2.local_ack_timeout_err > 0' '.hosts.h1.out_of_sequence == 0'
 }
 
