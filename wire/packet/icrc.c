@@ -1,12 +1,11 @@
 #include "wire/packet/icrc.h"
 
 #include <endian.h>
-#include <isa-l/crc.h>
 #include <string.h>
 
-#include "wire/packet/fold.h"
+#include "wire/packet/crc/crc.h"
+#include "wire/packet/crc/polynomial.h"
 #include "wire/packet/packet.h"
-#include "wire/packet/polynomial.h"
 
 /*
  * InfiniBand's local route header, which RoCE lacks, still counts as eight bytes of ones. The first
@@ -17,8 +16,11 @@ enum {
 	START = ETHERNET_BYTES - LEAD_BYTES,
 };
 
+_Static_assert(MAX_FRAME_BYTES - MAX_MTU - ICRC_BYTES - START <= CRC_MAX_HEAD_BYTES,
+	       "any headers make a head");
+
 /* clang-format off */
-static const uint8_t ipv4_ones[FOLD_BLOCK_BYTES] = {
+static const uint8_t ipv4_ones[CRC_ONES_BYTES] = {
 	0xff, 0xff, 0xff, 0xff,
 	[LEAD_BYTES + 1] = 0xff,                          /* type of service */
 	[LEAD_BYTES + 8] = 0xff,                          /* TTL */
@@ -27,7 +29,7 @@ static const uint8_t ipv4_ones[FOLD_BLOCK_BYTES] = {
 	[LEAD_BYTES + IPV4_BYTES + UDP_BYTES + 4] = 0xff, /* FECN, BECN and reserved bits */
 };
 
-static const uint8_t ipv6_ones[FOLD_BLOCK_BYTES] = {
+static const uint8_t ipv6_ones[CRC_ONES_BYTES] = {
 	0xff, 0xff, 0xff, 0xff,
 	[LEAD_BYTES] = 0x0f, 0xff, 0xff, 0xff,            /* traffic class and flow label */
 	[LEAD_BYTES + 7] = 0xff,                          /* hop limit */
@@ -41,33 +43,9 @@ static const uint8_t *ones_for(const uint8_t *frame)
 	return frame[ETHERNET_BYTES] >> 4 == 4 ? ipv4_ones : ipv6_ones;
 }
 
-static uint32_t sum_by_library(const uint8_t *ones, const uint8_t *bytes, size_t size)
-{
-	uint8_t masked[FOLD_BLOCK_BYTES] = { 0 };
-	size_t copied = MIN(size, sizeof(masked));
-
-	for (size_t i = 0; i < copied; i += sizeof(uint32_t)) {
-		uint32_t word, mask;
-
-		memcpy(&word, bytes + i, sizeof(word));
-		memcpy(&mask, ones + i, sizeof(mask));
-		word |= mask;
-		memcpy(masked + i, &word, sizeof(word));
-	}
-
-	/* It inverts the register before and after. */
-	uint32_t crc = crc32_gzip_refl(UINT32_MAX, masked, copied);
-
-	return ~(copied < size ? crc32_gzip_refl(crc, bytes + copied, size - copied) : crc);
-}
-
 static uint32_t compute(const uint8_t *frame, size_t size)
 {
-	const uint8_t *ones = ones_for(frame);
-	size_t covered = size - START - ICRC_BYTES;
-
-	return htole32(~(FOLD_IS_USABLE ? fold_sum(ones, frame + START, covered)
-					: sum_by_library(ones, frame + START, covered)));
+	return htole32(~crc_in_use->sum(ones_for(frame), frame + START, size - START - ICRC_BYTES));
 }
 
 void icrc_store(uint8_t *frame, size_t size)
@@ -80,17 +58,15 @@ void icrc_store(uint8_t *frame, size_t size)
 void icrc_copy_and_store(uint8_t *frame, size_t size, const uint8_t *payload, size_t payload_bytes)
 {
 	size_t end = size - ICRC_BYTES;
-	size_t offset = end - roundup(payload_bytes, (size_t)4);
 
-	if (!FOLD_IS_USABLE || payload_bytes < FOLD_STEP_BYTES || payload_bytes % 4) {
-		memcpy(frame + offset, payload, payload_bytes);
+	if (payload_bytes % 4) {
+		memcpy(frame + end - roundup(payload_bytes, (size_t)4), payload, payload_bytes);
 		icrc_store(frame, size);
 		return;
 	}
-	memcpy(frame + offset, payload, FOLD_STEP_BYTES);
 
-	uint32_t icrc = htole32(~fold_copy_and_sum(ones_for(frame), frame + START, end - START,
-						   payload + (START + FOLD_STEP_BYTES - offset)));
+	uint32_t icrc = htole32(~crc_in_use->copy_and_sum(ones_for(frame), frame + START,
+							  end - START, payload, payload_bytes));
 
 	memcpy(frame + end, &icrc, ICRC_BYTES);
 }

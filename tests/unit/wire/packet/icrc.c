@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "tests/unit/wire/packet/captures.h"
-#include "wire/packet/fold.h"
+#include "wire/packet/crc/crc.h"
 
 TestSuite(icrc, .timeout = 60);
 
@@ -186,19 +186,17 @@ static void expect_definition_at_every_size(const char *capture)
 		if (memcmp(frame_end - ICRC_BYTES, &icrc, ICRC_BYTES) != 0 ||
 		    memcmp(payload, packet.payload, bytes) != 0 ||
 		    memcmp(payload + bytes, "\0\0\0", -bytes % 4) != 0 || !icrc_check(frame, size))
-			cr_assert_fail("%u bytes of payload", bytes);
+			cr_assert_fail("%s, %u bytes of payload", crc_in_use->name, bytes);
 	}
 }
 
-Test(icrc, is_as_defined_at_every_size)
+Test(icrc, is_as_defined_at_every_size_by_every_method_that_runs_here)
 {
-	expect_definition_at_every_size(CAPTURE("ud-send"));
-	expect_definition_at_every_size(CAPTURE("ipv6-ud-send"));
-}
-
-Test(icrc, is_as_defined_at_every_size_without_vectors)
-{
-	fold_is_supported = false;
-	expect_definition_at_every_size(CAPTURE("ud-send"));
-	expect_definition_at_every_size(CAPTURE("ipv6-ud-send"));
+	for (const struct crc_method *const *method = crc_methods; *method; method++) {
+		crc_in_use = *method;
+		if (!crc_in_use->prepare())
+			continue;
+		expect_definition_at_every_size(CAPTURE("ud-send"));
+		expect_definition_at_every_size(CAPTURE("ipv6-ud-send"));
+	}
 }
