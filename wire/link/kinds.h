@@ -4,7 +4,7 @@
 #include "wire/link/link.h"
 
 bool udp_create(size_t buffer_bytes, bool looped, struct link_end ends[2]);
-struct link *udp_open(int fd, uint64_t secret);
+struct link *udp_open(struct link_end end, uint64_t secret);
 
 bool shm_create(bool looped, struct link_end ends[2]);
 struct link *shm_open_end(struct link_end end);

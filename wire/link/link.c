@@ -25,8 +25,8 @@ bool link_create(const struct link_options *options, bool looped, struct link_en
 	return false;
 }
 
-/* A socket is all that a UDP link needs. */
+/* Only shared memory has a use for the last descriptor. */
 struct link *link_open(struct link_end end, uint64_t secret)
 {
-	return end.fds[1] < 0 ? udp_open(end.fds[0], secret) : shm_open_end(end);
+	return end.fds[LINK_FDS - 1] < 0 ? udp_open(end, secret) : shm_open_end(end);
 }

@@ -1,10 +1,13 @@
 /*
  * System calls that go round libc. librspreload takes over the socket functions of a whole
- * process, and libc's wrappers are cancellation points, which must not fire under our locks.
+ * process, a hook on mmap could call back into the provider, and libc's wrappers are cancellation
+ * points, which must not fire under our locks.
  */
 #pragma once
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -39,6 +42,15 @@ static inline ssize_t raw_send(int fd, const void *bytes, size_t size, int flags
 	return syscall(SYS_sendto, fd, bytes, size, flags | MSG_NOSIGNAL, NULL, 0);
 }
 
+/* Returns 0 or an errno. */
+static inline int raw_send_datagram(int fd, const void *bytes, size_t size)
+{
+	while (raw_send(fd, bytes, size, 0) < 0)
+		if (errno != EINTR)
+			return errno;
+	return 0;
+}
+
 static inline ssize_t raw_recv(int fd, void *bytes, size_t size, int flags)
 {
 	return syscall(SYS_recvfrom, fd, bytes, size, flags, NULL, NULL);
@@ -52,6 +64,20 @@ static inline ssize_t raw_sendmsg(int fd, const struct msghdr *message, int flag
 static inline ssize_t raw_recvmsg(int fd, struct msghdr *message, int flags)
 {
 	return syscall(SYS_recvmsg, fd, message, flags | MSG_CMSG_CLOEXEC);
+}
+
+/* Shared, for reading and writing. Returns NULL on failure. */
+static inline void *raw_map(int fd, size_t size)
+{
+	long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	return address == -1 ? NULL : (void *)address;
+}
+
+static inline void raw_unmap(void *memory, size_t size)
+{
+	if (memory)
+		syscall(SYS_munmap, memory, size);
 }
 
 static inline void raw_close(int fd)

@@ -330,8 +330,7 @@ static void shm_woken(struct link *link)
 	syscall(SYS_read, link->fd, &rings, sizeof(rings));
 }
 
-/* Opening and closing. The mappings go round libc, where a hook could call back into the provider.
- */
+/* Opening and closing. */
 
 static void shm_close(struct link *link)
 {
@@ -339,7 +338,7 @@ static void shm_close(struct link *link)
 
 	list_for_each(struct chunk, chunk, &shm->backlog, node)
 		free(chunk);
-	syscall(SYS_munmap, shm->rings, 2 * sizeof(struct ring));
+	raw_unmap(shm->rings, 2 * sizeof(struct ring));
 	raw_close(link->fd);
 	raw_close(shm->far_bell);
 	free(shm);
@@ -394,12 +393,10 @@ struct link *shm_open_end(struct link_end end)
 	struct shm_link *shm = syscall(SYS_read, end.fds[FD_OWN_BELL], &bell, sizeof(bell)) > 0
 				       ? calloc(1, sizeof(*shm))
 				       : NULL;
-	long address = shm ? syscall(SYS_mmap, NULL, 2 * sizeof(struct ring),
-				     PROT_READ | PROT_WRITE, MAP_SHARED, end.fds[FD_MEMORY], 0)
-			   : -1;
+	struct ring *rings = shm ? raw_map(end.fds[FD_MEMORY], 2 * sizeof(*rings)) : NULL;
 	uint64_t side = bell - 1;
 
-	if (address == -1) {
+	if (!rings) {
 		free(shm);
 		link_end_close(&end);
 		return NULL;
@@ -409,7 +406,7 @@ struct link *shm_open_end(struct link_end end)
 				   .fd = end.fds[FD_OWN_BELL],
 				   .max_under_way = RING_BYTES };
 	shm->far_bell = end.fds[FD_FAR_BELL];
-	shm->rings = (struct ring *)address;
+	shm->rings = rings;
 	shm->out = &shm->rings[side % 2];
 	shm->in = side == SIDE_LOOPED ? shm->out : &shm->rings[1 - side % 2];
 	list_init(&shm->backlog);

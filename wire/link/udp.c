@@ -14,6 +14,7 @@
 #include "wire/base/list.h"
 #include "wire/link/kinds.h"
 #include "wire/link/raw.h"
+#include "wire/link/slots.h"
 #include "wire/packet/packet.h"
 
 struct header {
@@ -34,12 +35,17 @@ enum {
 	/* Datagrams that only return credit need none. No more than this can be under way. */
 	MAX_CREDIT_DATAGRAMS = 8,
 	MAX_SPARES = 2,
+
+	FD_SOCKET = 0,
+	FD_SLOTS,
 };
 
 _Static_assert(sizeof(struct header) + sizeof(struct envelope) + MAX_FRAME_BYTES <=
 		       MIN_DATAGRAM_BYTES,
 	       "a datagram holds any frame");
+_Static_assert((int)MAX_DATAGRAM_BYTES <= SLOT_BYTES, "a slot holds any datagram");
 
+/* One that has been received, or waits in the backlog. */
 struct datagram {
 	struct list node;
 	size_t size;
@@ -55,7 +61,8 @@ struct udp_link {
 	size_t datagram_bytes;
 	uint64_t capacity;
 
-	struct datagram *open; /* being filled */
+	struct slots slots;
+	size_t open_bytes; /* of the datagram that is being filled, in the open slot */
 	struct list backlog;
 	uint64_t backlog_charge;
 	uint64_t sent;
@@ -91,9 +98,9 @@ static size_t record_bytes(size_t frame_bytes)
 	return sizeof(struct envelope) + roundup(frame_bytes, _Alignof(struct envelope));
 }
 
-static struct envelope *record_at(struct datagram *datagram, size_t offset)
+static struct envelope *record_at(uint8_t *datagram, size_t offset)
 {
-	return (struct envelope *)(void *)(datagram->bytes + offset);
+	return (struct envelope *)(void *)(datagram + offset);
 }
 
 static struct datagram *new_datagram(struct udp_link *udp)
@@ -125,51 +132,56 @@ static void recycle(struct udp_link *udp, struct datagram *datagram)
 
 static bool open_can_take(const struct udp_link *udp, size_t frame_bytes)
 {
-	return udp->open->size + record_bytes(frame_bytes) <= udp->datagram_bytes;
+	return udp->open_bytes + record_bytes(frame_bytes) <= udp->datagram_bytes;
 }
 
 /* The open datagram counts once it is full, so that room never runs out just after one has left. */
 static bool udp_has_room(struct link *link)
 {
 	struct udp_link *udp = UDP_OF(link);
-	uint64_t full = open_can_take(udp, MAX_FRAME_BYTES) ? 0 : charge(udp->open->size);
+	uint64_t full = open_can_take(udp, MAX_FRAME_BYTES) ? 0 : charge(udp->open_bytes);
 
 	return udp->sent - udp->peer_consumed + udp->backlog_charge + full < bulk_capacity(udp);
 }
 
-static bool has_credit(const struct udp_link *udp, const struct datagram *datagram)
+static bool has_credit(const struct udp_link *udp, size_t datagram_bytes)
 {
-	return udp->sent - udp->peer_consumed + charge(datagram->size) <= udp->capacity;
+	return udp->sent - udp->peer_consumed + charge(datagram_bytes) <= udp->capacity;
 }
 
 /* The open datagram counts once a flush would have to leave it behind. */
 static size_t udp_backlog_bytes(const struct link *link)
 {
 	const struct udp_link *udp = UDP_OF(link);
-	bool stuck = udp->open->size > sizeof(struct header) && !has_credit(udp, udp->open);
+	bool stuck = udp->open_bytes > sizeof(struct header) && !has_credit(udp, udp->open_bytes);
 
-	return udp->backlog_charge + (stuck ? charge(udp->open->size) : 0);
+	return udp->backlog_charge + (stuck ? charge(udp->open_bytes) : 0);
+}
+
+static void fill_header(struct udp_link *udp, struct header *header, size_t size)
+{
+	*header = (struct header){ udp->secret, udp->sent, udp->consumed };
+	udp->sent += charge(size);
+	udp->reported = udp->consumed;
+}
+
+/* That the other end has gone is the control socket's news to break. */
+static void note_result(struct udp_link *udp, int error)
+{
+	if (error && error != ECONNREFUSED)
+		udp->link.error = error;
 }
 
 static void transmit(struct udp_link *udp, struct header *header, size_t size)
 {
-	ssize_t result;
-
-	*header = (struct header){ udp->secret, udp->sent, udp->consumed };
-	do
-		result = raw_send(udp->link.fd, header, size, 0);
-	while (result < 0 && errno == EINTR);
-	/* That the other end has gone is the control socket's news to break. */
-	if (result < 0 && errno != ECONNREFUSED)
-		udp->link.error = errno;
-	udp->sent += charge(size);
-	udp->reported = udp->consumed;
+	fill_header(udp, header, size);
+	note_result(udp, raw_send_datagram(udp->link.fd, header, size));
 }
 
 static void send_backlog(struct udp_link *udp)
 {
 	list_for_each(struct datagram, datagram, &udp->backlog, node) {
-		if (!has_credit(udp, datagram))
+		if (!has_credit(udp, datagram->size))
 			return;
 		transmit(udp, &datagram->header, datagram->size);
 		udp->backlog_charge -= charge(datagram->size);
@@ -181,37 +193,46 @@ static void send_backlog(struct udp_link *udp)
 static bool send_open(struct udp_link *udp)
 {
 	send_backlog(udp);
-	if (udp->open->size == sizeof(struct header))
+	if (udp->open_bytes == sizeof(struct header))
 		return true;
-	if (!list_empty(&udp->backlog) || !has_credit(udp, udp->open))
+	if (!list_empty(&udp->backlog) || !has_credit(udp, udp->open_bytes))
 		return false;
-	transmit(udp, &udp->open->header, udp->open->size);
-	udp->open->size = sizeof(struct header);
+	fill_header(udp, slots_open(&udp->slots), udp->open_bytes);
+	note_result(udp,
+		    slots_send(&udp->slots, udp->link.fd, udp->open_bytes,
+			       (struct loan){ .now = udp->peer_consumed, .until = udp->sent }));
+	udp->open_bytes = sizeof(struct header);
 	return true;
+}
+
+static void move_open_to_backlog(struct udp_link *udp)
+{
+	struct datagram *datagram = new_datagram(udp);
+
+	if (datagram) {
+		datagram->size = udp->open_bytes;
+		memcpy(datagram->bytes, slots_open(&udp->slots), datagram->size);
+		list_append(&udp->backlog, &datagram->node);
+		udp->backlog_charge += charge(datagram->size);
+	}
+	udp->open_bytes = sizeof(struct header);
 }
 
 static struct envelope *udp_reserve(struct link *link, size_t max_frame_bytes)
 {
 	struct udp_link *udp = UDP_OF(link);
 
-	if (!open_can_take(udp, max_frame_bytes) && !send_open(udp)) {
-		struct datagram *next = new_datagram(udp);
-
-		if (next) {
-			list_append(&udp->backlog, &udp->open->node);
-			udp->backlog_charge += charge(udp->open->size);
-			udp->open = next;
-		}
-		udp->open->size = sizeof(struct header);
-	}
-	return record_at(udp->open, udp->open->size);
+	if (!open_can_take(udp, max_frame_bytes) && !send_open(udp))
+		move_open_to_backlog(udp);
+	return record_at(slots_open(&udp->slots), udp->open_bytes);
 }
 
 static void udp_commit(struct link *link)
 {
 	struct udp_link *udp = UDP_OF(link);
 
-	udp->open->size += record_bytes(record_at(udp->open, udp->open->size)->frame_bytes);
+	udp->open_bytes +=
+		record_bytes(record_at(slots_open(&udp->slots), udp->open_bytes)->frame_bytes);
 }
 
 static void udp_flush(struct link *link)
@@ -297,7 +318,7 @@ static const struct envelope *udp_next(struct link *link)
 			return NULL;
 
 	size_t left = udp->reading->size - udp->read_at;
-	const struct envelope *record = record_at(udp->reading, udp->read_at);
+	const struct envelope *record = record_at(udp->reading->bytes, udp->read_at);
 
 	if (left < sizeof(*record) || record->frame_bytes > MAX_FRAME_BYTES ||
 	    left < record_bytes(record->frame_bytes)) {
@@ -339,11 +360,13 @@ bool udp_create(size_t buffer_bytes, bool looped, struct link_end ends[2])
 	bool made = true;
 
 	for (int i = 0; i < count && made; i++) {
-		ends[i].fds[0] = bound_socket(buffer_bytes, &addresses[i]);
-		made = ends[i].fds[0] >= 0;
+		int *fds = ends[i].fds;
+
+		made = (fds[FD_SOCKET] = bound_socket(buffer_bytes, &addresses[i])) >= 0 &&
+		       (fds[FD_SLOTS] = slots_create()) >= 0;
 	}
 	for (int i = 0; i < count && made; i++)
-		made = raw_connect(ends[i].fds[0], &addresses[count - 1 - i],
+		made = raw_connect(ends[i].fds[FD_SOCKET], &addresses[count - 1 - i],
 				   sizeof(addresses[0])) == 0;
 	return made;
 }
@@ -388,7 +411,7 @@ static void udp_close(struct link *link)
 	free_all(&udp->backlog);
 	free_all(&udp->early);
 	free_all(&udp->spares);
-	free(udp->open);
+	slots_unmap(&udp->slots);
 	free(udp->reading);
 	free(udp);
 }
@@ -405,23 +428,23 @@ static const struct link_ops ops = {
 	.position = udp_position,
 };
 
-struct link *udp_open(int fd, uint64_t secret)
+struct link *udp_open(struct link_end end, uint64_t secret)
 {
 	struct udp_link *udp = calloc(1, sizeof(*udp));
 
 	if (!udp) {
-		raw_close(fd);
+		link_end_close(&end);
 		return NULL;
 	}
-	udp->link = (struct link){ .ops = &ops, .fd = fd };
+	udp->link = (struct link){ .ops = &ops, .fd = end.fds[FD_SOCKET] };
 	udp->secret = secret;
 	list_init(&udp->backlog);
 	list_init(&udp->early);
 	list_init(&udp->spares);
-	udp->open = new_datagram(udp);
+	udp->open_bytes = sizeof(struct header);
 	udp->reading = new_datagram(udp);
 	udp->read_at = sizeof(struct header);
-	if (udp->link.error || !measure(udp)) {
+	if (!slots_map(&udp->slots, end.fds[FD_SLOTS]) || udp->link.error || !measure(udp)) {
 		udp_close(&udp->link);
 		return NULL;
 	}

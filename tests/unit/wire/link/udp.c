@@ -27,6 +27,20 @@ Test(udp, a_stalled_reader_loses_nothing_whatever_the_size_of_datagrams)
 	}
 }
 
+Test(udp, a_stalled_reader_loses_nothing_of_datagrams_that_are_lent)
+{
+	for (int frames = 3; frames <= 16; frames++) {
+		close_both();
+		open_both((struct link_options){ LINK_UDP, LINK_DEFAULT_BUFFER_BYTES });
+		while (!link_backlog_bytes(near.link)) {
+			for (int i = 0; i < frames; i++)
+				put(&near, 4031);
+			link_flush(near.link);
+		}
+		drain();
+	}
+}
+
 Test(udp, bulk_data_runs_out_of_room_at_the_end_of_a_datagram)
 {
 	close_both();
@@ -107,14 +121,23 @@ Test(udp, datagrams_that_overtake_are_put_back_in_order)
 	cr_expect(far.received == 3 && link_error(far.link) == 0);
 }
 
-Test(udp, its_sockets_are_on_loopback_and_close_on_exec)
+Test(udp, its_sockets_are_on_loopback)
 {
 	struct sockaddr_in address = { 0 };
 	socklen_t size = sizeof(address);
 
 	cr_assert_eq(getsockname(link_fd(near.link), &address, &size), 0);
 	cr_expect_eq(address.sin_addr.s_addr, htonl(INADDR_LOOPBACK));
-	cr_expect_eq(fcntl(link_fd(near.link), F_GETFD), FD_CLOEXEC);
+}
+
+Test(udp, its_descriptors_close_on_exec)
+{
+	struct link_end ends[2];
+
+	cr_assert(link_create(&(struct link_options){ LINK_UDP, LINK_MIN_BUFFER_BYTES }, false,
+			      ends));
+	for (int i = 0; i < 4; i++)
+		cr_expect_eq(fcntl(ends[i % 2].fds[i / 2], F_GETFD), FD_CLOEXEC);
 }
 
 Test(udp, too_small_a_buffer_is_refused)
@@ -124,5 +147,5 @@ Test(udp, too_small_a_buffer_is_refused)
 	cr_assert(link_create(&(struct link_options){ LINK_UDP, LINK_MIN_BUFFER_BYTES / 2 }, true,
 			      ends));
 	cr_expect(!link_open(ends[0], SECRET) && errno == ENOBUFS);
-	cr_expect_eq(fcntl(ends[0].fds[0], F_GETFD), -1);
+	cr_expect(fcntl(ends[0].fds[0], F_GETFD) == -1 && fcntl(ends[0].fds[1], F_GETFD) == -1);
 }
