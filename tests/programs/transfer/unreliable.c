@@ -81,6 +81,7 @@ static void send_rounds(struct endpoint *endpoint)
 			endpoint_complete(endpoint, IBV_WC_SUCCESS);
 		usleep(REST_US);
 	}
+	channel_meet(endpoint->channel);
 	REQUIRE(ibv_destroy_ah(ah) == 0, "the address handle stays");
 }
 
@@ -138,6 +139,7 @@ static void receive_rounds(struct endpoint *endpoint)
 		check_arrivals(endpoint, &tally);
 		channel_meet(endpoint->channel);
 	}
+	channel_meet(endpoint->channel); /* the last round has been sent */
 	do
 		check_arrivals(endpoint, &tally);
 	while (!tally.count);
