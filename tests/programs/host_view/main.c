@@ -1,5 +1,6 @@
 /* host_view PART: exits with a message at the first check of that part that fails. */
 #include "tests/programs/host_view/host_view.h"
+#include "wire/base/base.h"
 
 static const struct {
 	const char *name;
@@ -12,7 +13,7 @@ static const struct {
 
 int main(int argc, char **argv)
 {
-	for (size_t i = 0; argc == 2 && i < sizeof(parts) / sizeof(parts[0]); i++) {
+	for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(parts); i++) {
 		if (SAME(argv[1], parts[i].name)) {
 			parts[i].check();
 			return EXIT_SUCCESS;

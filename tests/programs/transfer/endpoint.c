@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tests/programs/transfer/channel.h"
+#include "wire/base/base.h"
 
 enum {
 	PORT = 1,
@@ -105,7 +106,7 @@ static void connect_qp(const struct endpoint *endpoint, uint32_t index, uint32_t
 		.rnr_retry = RNR_RETRY_FOR_EVER,
 	};
 
-	for (size_t i = 0; i < sizeof(states) / sizeof(states[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
 		attributes.qp_state = states[i];
 		done(ibv_modify_qp(endpoint->qps[index], &attributes, IBV_QP_STATE | mask[i]),
 		     "ibv_modify_qp");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tests/programs/transfer/scenarios.h"
+#include "wire/base/base.h"
 
 enum {
 	DESCRIPTORS_EXAMINED = 1024
@@ -90,7 +91,7 @@ static void require_no_thread_takes_signals(void)
 
 	sigfillset(&blocked);
 	sigprocmask(SIG_SETMASK, &blocked, &mask);
-	for (size_t i = 0; i < sizeof(fatal) / sizeof(fatal[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(fatal); i++) {
 		kill(getpid(), fatal[i]);
 		REQUIRE(sigtimedwait(&blocked, NULL, &(struct timespec){ 0 }) == fatal[i],
 			"another thread took signal %d", fatal[i]);
