@@ -1,7 +1,8 @@
 #include "wire/link/slots.h"
 
-#include <errno.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/utsname.h>
 
 #include "wire/link/raw.h"
 
@@ -21,9 +22,18 @@ int slots_create(void)
 	return fd;
 }
 
+/* An older one goes page by page, which is slower than one copy, and may charge a page more. */
+static bool kernel_borrows_well(void)
+{
+	struct utsname system;
+
+	return syscall(SYS_uname, &system) == 0 && strverscmp(system.release, "6.5") >= 0;
+}
+
 bool slots_map(struct slots *slots, int fd)
 {
-	*slots = (struct slots){ .fd = fd, .memory = raw_map(fd, MEMORY_BYTES) };
+	*slots = (struct slots){ .fd = fd, .lends = kernel_borrows_well() };
+	slots->memory = raw_map(fd, MEMORY_BYTES);
 	return slots->memory;
 }
 
@@ -42,22 +52,24 @@ static size_t next_free(const struct slots *slots, uint64_t now)
 	return slots->open;
 }
 
-/* If a signal cuts this short, the kernel holds the datagram open for the rest. */
+/*
+ * What the kernel does not take is copied. A signal may stop it half way, with the datagram held
+ * open for the rest; and it takes nothing if the user may have no more pipes.
+ */
 static int lend(const struct slots *slots, int socket, size_t size)
 {
-	off_t offset = (off_t)(slots->open * SLOT_BYTES);
-	off_t end = offset + (off_t)size;
+	const uint8_t *bytes = slots_open(slots);
+	off_t offset = bytes - slots->memory;
+	long result = syscall(SYS_sendfile, socket, slots->fd, &offset, size);
+	size_t lent = result < 0 ? 0 : (size_t)result;
 
-	while (offset < end)
-		if (syscall(SYS_sendfile, socket, slots->fd, &offset, end - offset) < 0 &&
-		    errno != EINTR)
-			return errno;
-	return 0;
+	return lent < size ? raw_send_datagram(socket, bytes + lent, size - lent) : 0;
 }
 
 int slots_send(struct slots *slots, int socket, size_t size, struct loan loan)
 {
-	size_t next = size < MIN_LENT_BYTES ? slots->open : next_free(slots, loan.now);
+	bool worth_lending = slots->lends && size >= MIN_LENT_BYTES;
+	size_t next = worth_lending ? next_free(slots, loan.now) : slots->open;
 
 	if (next == slots->open)
 		return raw_send_datagram(socket, slots_open(slots), size);

@@ -16,6 +16,7 @@ enum {
 
 struct slots {
 	int fd;
+	bool lends; /* on this kernel */
 	uint8_t *memory;
 	size_t open;
 	uint64_t lent_until[SLOT_COUNT];

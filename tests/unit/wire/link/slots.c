@@ -1,8 +1,13 @@
 #include "wire/link/slots.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/socket.h>
+#include <sys/utsname.h>
+#include <unistd.h>
 
 #include "wire/link/link.h"
 
@@ -18,6 +23,7 @@ static void open_slots(void)
 {
 	cr_assert(link_create(&(struct link_options){ LINK_UDP, 208 * KIB }, false, ends));
 	cr_assert(slots_map(&slots, slots_create()));
+	slots.lends = true; /* on an old kernel too */
 }
 
 TestSuite(slots, .init = open_slots, .timeout = 60);
@@ -84,4 +90,48 @@ Test(slots, a_lent_datagram_outlives_its_sender)
 	link_end_close(&ends[0]);
 	expect_nth(1, LARGE_BYTES);
 	expect_nth(2, LARGE_BYTES);
+}
+
+Test(slots, a_datagram_that_the_kernel_will_not_borrow_is_copied)
+{
+	close(slots.fd);
+	send_nth(1, LARGE_BYTES, 0);
+	send_nth(2, LARGE_BYTES, 0);
+	expect_nth(1, LARGE_BYTES);
+	expect_nth(2, LARGE_BYTES);
+}
+
+static bool linux_is_at_least(long major, long minor)
+{
+	struct utsname system;
+	char *dot;
+
+	cr_assert_eq(uname(&system), 0);
+
+	long own_major = strtol(system.release, &dot, 10);
+
+	return own_major == major ? strtol(dot + 1, NULL, 10) >= minor : own_major > major;
+}
+
+Test(slots, since_linux_6_5_the_receiver_copies_from_the_slot_itself)
+{
+	cr_assert(slots_map(&slots, slots_create()));
+	memset(send_nth(1, LARGE_BYTES, 0), 2, LARGE_BYTES);
+	expect_nth(linux_is_at_least(6, 5) ? 2 : 1, LARGE_BYTES);
+}
+
+Test(slots, an_older_kernel_is_given_copies)
+{
+	if (personality(UNAME26) < 0)
+		cr_skip_test("the kernel cannot pose as Linux 2.6");
+	cr_assert(slots_map(&slots, slots_create()));
+	cr_expect_eq(send_nth(1, LARGE_BYTES, 0), send_nth(2, LARGE_BYTES, 0));
+	expect_nth(1, LARGE_BYTES);
+	expect_nth(2, LARGE_BYTES);
+}
+
+Test(slots, unmapping_leaves_neither_memory_nor_descriptor)
+{
+	slots_unmap(&slots);
+	cr_expect(msync(slots.memory, SLOT_BYTES, MS_ASYNC) == -1 && close(slots.fd) == -1);
 }
