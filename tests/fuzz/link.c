@@ -10,6 +10,12 @@
 #include "wire/link/link.h"
 #include "wire/packet/packet.h"
 
+static const struct link_options kinds[] = {
+	{ LINK_SHM, 0 },
+	{ LINK_UDP, LINK_MIN_BUFFER_BYTES },
+	{ LINK_UDP, LINK_DEFAULT_BUFFER_BYTES }, /* whose datagrams are large enough to be lent */
+};
+
 struct loop {
 	struct link *link;
 	uint8_t *ring; /* NULL for UDP */
@@ -66,7 +72,7 @@ static void receive_records(struct loop *loop)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct input input = { data, MIN(size, 512) };
-	struct link_options options = { choose(&input, 2), LINK_MIN_BUFFER_BYTES };
+	struct link_options options = kinds[choose(&input, ARRAY_SIZE(kinds))];
 	struct link_end ends[2];
 	struct loop loop = { 0 };
 	struct stat memory;
