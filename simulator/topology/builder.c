@@ -151,28 +151,49 @@ bool builder_add_link(struct builder *builder, const struct topology_link *link,
 	return true;
 }
 
-static uint64_t pair_key(uint32_t a, uint32_t b)
+#define NODE_BITS 20
+_Static_assert(2 * TOPOLOGY_MAX_LINKS + TOPOLOGY_MAX_SWITCHES < 1 << NODE_BITS, "a key has room");
+
+static uint64_t link_key(uint32_t a, uint32_t b, uint32_t cable)
 {
-	return (uint64_t)MIN(a, b) << 32 | MAX(a, b);
+	return ((uint64_t)cable << NODE_BITS | MIN(a, b)) << NODE_BITS | MAX(a, b);
+}
+
+const struct topology_link *topology_nth_link_between(const struct topology *topology, uint32_t a,
+						      uint32_t b, uint32_t cable)
+{
+	return cable <= topology->link_count
+		       ? map_get(&topology->links_by_ends, link_key(a, b, cable))
+		       : NULL;
 }
 
 const struct topology_link *topology_link_between(const struct topology *topology, uint32_t a,
 						  uint32_t b)
 {
-	return map_get(&topology->links_by_ends, pair_key(a, b));
+	return topology_nth_link_between(topology, a, b, 1);
 }
 
 static void index_links(struct topology *topology)
 {
-	must(map_reserve(&topology->links_by_ends, topology->link_count));
-	for (uint32_t i = topology->link_count; i--;) {
-		struct topology_link *link = &topology->links[i];
-		uint64_t key = pair_key(topology_owner(topology, link->ends[0]),
-					topology_owner(topology, link->ends[1]));
+	uint32_t *cables = must_calloc(topology->link_count, sizeof(*cables)); /* their numbers */
+	struct map latest = { 0 }; /* the last link so far between each pair */
 
-		link->next_parallel = map_get(&topology->links_by_ends, key);
-		must(map_put(&topology->links_by_ends, key, link));
+	must(map_reserve(&latest, topology->link_count) &&
+	     map_reserve(&topology->links_by_ends, topology->link_count));
+	for (uint32_t i = 0; i < topology->link_count; i++) {
+		struct topology_link *link = &topology->links[i];
+		uint32_t a = topology_owner(topology, link->ends[0]);
+		uint32_t b = topology_owner(topology, link->ends[1]);
+		struct topology_link *before = map_get(&latest, link_key(a, b, 0));
+
+		cables[i] = before ? cables[before - topology->links] + 1 : 1;
+		if (before)
+			before->next_parallel = link;
+		must(map_put(&latest, link_key(a, b, 0), link) &&
+		     map_put(&topology->links_by_ends, link_key(a, b, cables[i]), link));
 	}
+	map_free(&latest);
+	free(cables);
 }
 
 static void keep(void *node)

@@ -74,16 +74,16 @@ bool choose_link(struct loader *loader, const struct value *where, const uint32_
 {
 	const struct topology *topology = loader->topology;
 	const char *a = topology->nodes[ends[0]].name, *b = topology->nodes[ends[1]].name;
+	const struct topology_link *chosen =
+		topology_nth_link_between(topology, ends[0], ends[1], MAX(cable, 1));
 	uint32_t count = 0;
 
-	for (const struct topology_link *each = topology_link_between(topology, ends[0], ends[1]);
-	     each; each = each->next_parallel) {
-		count++;
-		if (cable ? count == cable : count == 1 && !each->next_parallel) {
-			*link = (uint32_t)(each - topology->links);
-			return true;
-		}
+	if (chosen && (cable || !chosen->next_parallel)) {
+		*link = (uint32_t)(chosen - topology->links);
+		return true;
 	}
+	while (topology_nth_link_between(topology, ends[0], ends[1], count + 1))
+		count++;
 	if (!count)
 		return refuse(loader, where, "'%s' has no link to '%s'", a, b);
 	return refuse(loader, where,

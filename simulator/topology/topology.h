@@ -187,6 +187,10 @@ const struct topology_node *topology_find_node(const struct topology *topology, 
 const struct topology_link *topology_link_between(const struct topology *topology, uint32_t a,
 						  uint32_t b);
 
+/* One of those, counting from 1, or NULL. */
+const struct topology_link *topology_nth_link_between(const struct topology *topology, uint32_t a,
+						      uint32_t b, uint32_t cable);
+
 /* Which end of the link is this switch, or a NIC of this host: 0, 1, or -1 for neither. */
 int topology_side_of(const struct topology *topology, const struct topology_link *link,
 		     uint32_t node);

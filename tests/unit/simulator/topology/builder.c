@@ -77,6 +77,9 @@ Test(builder, parallel_links_are_found_in_order_from_either_end)
 	cr_expect_eq(topology_link_between(topology, s2, s1), &links[2]);
 	cr_expect(links[2].next_parallel == &links[4] && !links[4].next_parallel);
 	cr_expect_null(topology_link_between(topology, 0, s2));
+	cr_expect_eq(topology_nth_link_between(topology, s1, s2, 2), &links[4]);
+	cr_expect_null(topology_nth_link_between(topology, s1, s2, 3));
+	cr_expect_null(topology_nth_link_between(topology, s1, s2, (1u << 24) + 1));
 	topology_free(topology);
 }
 
