@@ -2,10 +2,13 @@
  * Who can reach whom. Links join NICs and switches into islands, found with a union-find forest.
  * A host does not forward, so it may be on several, and must share one with every other host.
  */
+#include <string.h>
+
 #include "simulator/must.h"
 #include "simulator/topology/builder.h"
 
-#define NO_HOST UINT32_MAX
+#define NO_HOST	  UINT32_MAX
+#define WORD_BITS 64u
 
 static uint32_t root_of(struct topology_node *nodes, uint32_t index)
 {
@@ -47,7 +50,19 @@ static void chain_ports(struct topology *topology)
 struct island {
 	uint32_t *hosts; /* in order, each once */
 	uint32_t host_count;
+	uint64_t *bits; /* the same hosts, if they outnumber its words; or NULL */
 };
+
+static uint32_t word_count(const struct topology *topology)
+{
+	return howmany(topology->host_count, WORD_BITS);
+}
+
+static void mark_hosts(const struct island *island, uint64_t *bits)
+{
+	for (uint32_t i = 0; i < island->host_count; i++)
+		bits[island->hosts[i] / WORD_BITS] |= UINT64_C(1) << island->hosts[i] % WORD_BITS;
+}
 
 static struct island *list_hosts(const struct topology *topology)
 {
@@ -61,35 +76,42 @@ static struct island *list_hosts(const struct topology *topology)
 				APPEND(island->hosts, island->host_count, host);
 		}
 	}
+	for (struct island *island = islands; island < islands + topology->node_count; island++) {
+		if (island->host_count > word_count(topology)) {
+			island->bits = must_calloc(word_count(topology), sizeof(*island->bits));
+			mark_hosts(island, island->bits);
+		}
+	}
 	return islands;
 }
 
-/* Hosts on the same islands reach the same hosts, so only the first of them needs checking. */
-static bool is_first_of_its_kind(struct topology *topology, uint32_t host, struct map *kinds)
-{
-	uint64_t kind = 0;
-
-	for_each_nic(nic, topology, host)
-		kind += hash_mix(0, nic->island);
-	if (map_get(kinds, kind))
-		return false;
-	must(map_put(kinds, kind, &topology->nodes[host]));
-	return true;
-}
-
-/* `marks` is scratch space that starts as zeros, with an item for each host. */
+/* The first host that shares no island with this one. */
 static uint32_t find_unreached(const struct topology *topology, const struct island *islands,
-			       uint32_t host, uint32_t *marks)
+			       uint32_t host)
 {
+	uint64_t reached[howmany(TOPOLOGY_MAX_HOSTS, WORD_BITS)];
+	uint32_t words = word_count(topology);
+
 	for_each_nic(nic, topology, host)
 		if (islands[nic->island].host_count == topology->host_count)
 			return NO_HOST;
-	for_each_nic(nic, topology, host)
-		for (uint32_t i = 0; i < islands[nic->island].host_count; i++)
-			marks[islands[nic->island].hosts[i]] = host + 1;
-	for (uint32_t other = host + 1; other < topology->host_count; other++)
-		if (marks[other] != host + 1)
-			return other;
+	memset(reached, 0, words * sizeof(*reached));
+	for_each_nic(nic, topology, host) {
+		const struct island *island = &islands[nic->island];
+
+		if (island->bits)
+			for (uint32_t i = 0; i < words; i++)
+				reached[i] |= island->bits[i];
+		else
+			mark_hosts(island, reached);
+	}
+	for (uint32_t i = 0; i < words; i++) {
+		if (~reached[i]) {
+			uint32_t other = i * WORD_BITS + (uint32_t)__builtin_ctzll(~reached[i]);
+
+			return other < topology->host_count ? other : NO_HOST;
+		}
+	}
 	return NO_HOST;
 }
 
@@ -102,14 +124,9 @@ bool check_paths(struct builder *builder)
 	find_islands(topology);
 
 	struct island *islands = list_hosts(topology);
-	uint32_t *marks = must_calloc(topology->host_count, sizeof(*marks));
-	struct map kinds = { 0 };
 
 	for (uint32_t host = 0; ok && host < topology->host_count; host++) {
-		if (!is_first_of_its_kind(topology, host, &kinds))
-			continue;
-
-		uint32_t other = find_unreached(topology, islands, host, marks);
+		uint32_t other = find_unreached(topology, islands, host);
 
 		if (other != NO_HOST)
 			ok = builder_fail(builder, builder->link_lines[topology->nodes[other].link],
@@ -119,10 +136,10 @@ bool check_paths(struct builder *builder)
 						  ? "; a host does not forward frames"
 						  : "");
 	}
-	for (uint32_t i = 0; i < topology->node_count; i++)
+	for (uint32_t i = 0; i < topology->node_count; i++) {
 		free(islands[i].hosts);
+		free(islands[i].bits);
+	}
 	free(islands);
-	free(marks);
-	map_free(&kinds);
 	return ok;
 }
