@@ -73,7 +73,7 @@ static const struct {
 
 struct flow_reader {
 	struct flow_writer writer;
-	struct host_list everyone;
+	struct host_rate *rates;
 	double foreseen;  /* flows, by the count so far */
 	uint64_t entries; /* that have been expanded */
 	void *names;	  /* a tsearch(3) tree of struct flow_name */
@@ -211,7 +211,7 @@ static bool check_keys(struct loader *loader, const struct value *map, enum patt
 
 /* Hosts that were not named are all hosts. Afterwards, every sender has a receiver. */
 static bool settle_hosts(struct loader *loader, const struct value *map, enum pattern pattern,
-			 const struct host_list *everyone, struct traffic *traffic)
+			 struct traffic *traffic)
 {
 	const struct topology *topology = loader->topology;
 
@@ -223,15 +223,12 @@ static bool settle_hosts(struct loader *loader, const struct value *map, enum pa
 		return refuse(loader, value_member(map, "to"), "an incast is to one host");
 	if (!traffic->from.count)
 		host_list_add(&traffic->from, 0, topology->host_count - 1);
-	/* A file may have a Poisson entry for each host, so those share their list of receivers. */
-	if (!traffic->to.count && pattern == POISSON)
-		traffic->to = *everyone;
-	else if (!traffic->to.count)
+	if (!traffic->to.count)
 		host_list_add(&traffic->to, 0, topology->host_count - 1);
 	if (traffic->to.count == 1)
-		host_list_remove(&traffic->from, traffic->to.hosts[0]);
+		host_list_remove(&traffic->from, host_list_at(&traffic->to, 0));
 	return traffic->from.count || refuse(loader, map, "this would be from '%s' to itself",
-					     topology->nodes[traffic->to.hosts[0]].name);
+					     topology->nodes[host_list_at(&traffic->to, 0)].name);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -286,14 +283,14 @@ static bool read_traffic(struct loader *loader, const struct value *map,
 	const struct value *word = value_member(map, "pattern");
 	int meaning = SINGLE;
 
-	*traffic = (struct traffic){ .flow = default_flow() };
+	*traffic = (struct traffic){ .flow = default_flow(), .rates = reader->rates };
 	if (!check_section(loader, &flow_section, map) ||
 	    (word && !read_word(loader, word, "pattern", pattern_words, &meaning)))
 		return false;
 	*pattern = (enum pattern)meaning;
 	if (!check_keys(loader, map, *pattern) ||
 	    !read_section(loader, &flow_section, map, traffic) ||
-	    !settle_hosts(loader, map, *pattern, &reader->everyone, traffic))
+	    !settle_hosts(loader, map, *pattern, traffic))
 		return false;
 	traffic->flow.traffic_class &= (uint8_t)~ECN_MASK;
 	/* `load: 30` is far more likely a slip than thirty times the link. */
@@ -302,11 +299,10 @@ static bool read_traffic(struct loader *loader, const struct value *map,
 		      "a load is at most 200%%; without a %% sign it is a fraction");
 }
 
-static void free_traffic(const struct flow_reader *reader, struct traffic *traffic)
+static void free_traffic(struct traffic *traffic)
 {
-	free(traffic->from.hosts);
-	if (traffic->to.hosts != reader->everyone.hosts)
-		free(traffic->to.hosts);
+	free(traffic->from.ranges);
+	free(traffic->to.ranges);
 	free(traffic->sizes.points);
 }
 
@@ -321,8 +317,8 @@ static bool count_entry(struct loader *loader, const struct value *map, void *ta
 
 		ok = read_traffic(loader, map, reader, &pattern, &traffic);
 		if (ok)
-			reader->foreseen += patterns[pattern].count(loader->topology, &traffic);
-		free_traffic(reader, &traffic);
+			reader->foreseen += patterns[pattern].count(&traffic);
+		free_traffic(&traffic);
 	} else {
 		reader->foreseen++;
 	}
@@ -344,16 +340,15 @@ static bool expand_entry(struct loader *loader, const struct value *map, void *t
 	traffic.random = loader->topology->seed ^ ++reader->entries << 40;
 	reader->writer.place = place_of(loader, map);
 	ok = ok && patterns[pattern].expand(&reader->writer, &traffic);
-	free_traffic(reader, &traffic);
+	free_traffic(&traffic);
 	return ok;
 }
 
 bool read_flows(struct loader *loader, const struct value *value, void *target)
 {
 	static const char example[] = "[{from: h1, to: h2, size: 1MB}]";
-	struct flow_reader reader = { 0 };
+	struct flow_reader reader = { .rates = list_host_rates(loader->topology) };
 
-	host_list_add(&reader.everyone, 0, loader->topology->host_count - 1);
 	flow_writer_start(&reader.writer, target, loader->error);
 
 	bool ok = read_each(loader, value, example, count_entry, &reader) &&
@@ -361,6 +356,6 @@ bool read_flows(struct loader *loader, const struct value *value, void *target)
 
 	flow_writer_finish(&reader.writer);
 	tdestroy(reader.names, free);
-	free(reader.everyone.hosts);
+	free(reader.rates);
 	return ok;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "simulator/must.h"
+#include "simulator/topology/running_sum.h"
 #include "wire/base/map.h"
 
 #define SPLITMIX_STEP UINT64_C(0x9e3779b97f4a7c15)
@@ -22,9 +23,8 @@ static uint32_t draw_below(struct traffic *traffic, uint32_t count)
 }
 
 /* With several receivers, each sender is one of them. */
-double count_pairs(const struct topology *topology, const struct traffic *traffic)
+double count_pairs(const struct traffic *traffic)
 {
-	(void)topology;
 	return (double)traffic->from.count * MAX(traffic->to.count - 1, 1);
 }
 
@@ -33,25 +33,32 @@ bool expand_pairs(struct flow_writer *writer, struct traffic *traffic)
 	const struct host_list *from = &traffic->from, *to = &traffic->to;
 	bool ok = true;
 
-	for (uint32_t i = 0; ok && i < from->count; i++)
-		for (uint32_t j = 0; ok && j < to->count; j++)
-			ok = from->hosts[i] == to->hosts[j] ||
-			     flow_writer_add(writer, traffic->flow, from->hosts[i], to->hosts[j]);
+	for (uint32_t i = 0; ok && i < from->count; i++) {
+		uint32_t sender = host_list_at(from, i);
+
+		for (uint32_t j = 0; ok && j < to->count; j++) {
+			uint32_t receiver = host_list_at(to, j);
+
+			ok = sender == receiver ||
+			     flow_writer_add(writer, traffic->flow, sender, receiver);
+		}
+	}
 	return ok;
 }
 
-double count_permutation(const struct topology *topology, const struct traffic *traffic)
+double count_permutation(const struct traffic *traffic)
 {
-	(void)topology;
 	return traffic->from.count;
 }
 
 /* Sattolo's shuffle leaves no host in its own place. */
 bool expand_permutation(struct flow_writer *writer, struct traffic *traffic)
 {
-	uint32_t *to = traffic->to.hosts;
+	uint32_t *to = must_calloc(traffic->to.count, sizeof(*to));
 	bool ok = true;
 
+	for (uint32_t i = 0; i < traffic->to.count; i++)
+		to[i] = host_list_at(&traffic->to, i);
 	for (uint32_t i = traffic->to.count - 1; i > 0; i--) {
 		uint32_t j = draw_below(traffic, i), host = to[j];
 
@@ -59,20 +66,20 @@ bool expand_permutation(struct flow_writer *writer, struct traffic *traffic)
 		to[i] = host;
 	}
 	for (uint32_t i = 0; ok && i < traffic->from.count; i++)
-		ok = flow_writer_add(writer, traffic->flow, traffic->from.hosts[i], to[i]);
+		ok = flow_writer_add(writer, traffic->flow, host_list_at(&traffic->from, i), to[i]);
+	free(to);
 	return ok;
 }
 
-double count_ring_all_reduce(const struct topology *topology, const struct traffic *traffic)
+double count_ring_all_reduce(const struct traffic *traffic)
 {
-	(void)topology;
 	return 2.0 * (traffic->from.count - 1) * traffic->from.count;
 }
 
 /* N - 1 steps reduce and N - 1 gather. In each, a host passes on the Nth that it just received. */
 bool expand_ring_all_reduce(struct flow_writer *writer, struct traffic *traffic)
 {
-	const uint32_t *hosts = traffic->from.hosts;
+	const struct host_list *hosts = &traffic->from;
 	uint32_t count = traffic->from.count, steps = 2 * (count - 1);
 	uint32_t first = writer->topology->flow_count;
 	struct flow_spec flow = traffic->flow;
@@ -83,7 +90,8 @@ bool expand_ring_all_reduce(struct flow_writer *writer, struct traffic *traffic)
 		for (uint32_t i = 0; ok && i < count; i++) {
 			if (step)
 				flow.after = first + (step - 1) * count + (i + count - 1) % count;
-			ok = flow_writer_add(writer, flow, hosts[i], hosts[(i + 1) % count]);
+			ok = flow_writer_add(writer, flow, host_list_at(hosts, i),
+					     host_list_at(hosts, (i + 1) % count));
 		}
 	}
 	return ok;
@@ -115,8 +123,9 @@ static uint64_t draw_bytes(struct traffic *traffic)
 
 	if (share < point->share)
 		return MAX(point->bytes, 1);
-	while (point[1].share <= share)
-		point++;
+	for (uint32_t left = traffic->sizes.count; left > 1; left -= left / 2)
+		if (point[left / 2].share <= share)
+			point += left / 2;
 
 	double along = (share - point->share) / (point[1].share - point->share);
 	uint64_t bytes =
@@ -125,14 +134,10 @@ static uint64_t draw_bytes(struct traffic *traffic)
 	return MAX(bytes, 1);
 }
 
-/* The flows a second that a host starts, or 0 if a load was given and it has no rate. */
-static double arrival_rate(const struct topology *topology, const struct traffic *traffic,
-			   uint32_t host, double mean)
+static double host_bps(const struct topology *topology, uint32_t host)
 {
 	double rate_bps = 0;
 
-	if (traffic->per_second > 0)
-		return traffic->per_second / traffic->from.count;
 	for_each_nic(nic, topology, host) {
 		uint64_t nic_bps = topology_nic_rate(topology, nic);
 
@@ -140,41 +145,67 @@ static double arrival_rate(const struct topology *topology, const struct traffic
 			return 0;
 		rate_bps += (double)nic_bps;
 	}
-	return traffic->load * rate_bps / (8 * mean);
+	return rate_bps;
 }
 
-double count_poisson(const struct topology *topology, const struct traffic *traffic)
+struct host_rate *list_host_rates(const struct topology *topology)
+{
+	struct host_rate *rates = must_calloc(topology->host_count, sizeof(*rates));
+
+	for (uint32_t host = topology->host_count; host--;) {
+		rates[host] = (struct host_rate){ host_bps(topology, host), host };
+		if (host + 1 < topology->host_count && rates[host + 1].bps == rates[host].bps)
+			rates[host].last_alike = rates[host + 1].last_alike;
+	}
+	return rates;
+}
+
+struct senders {
+	struct running_sum per_second; /* of the flows that each one starts */
+	uint32_t first_idle;	       /* the first host that starts none, or ANY_INDEX */
+};
+
+static struct senders sum_senders(const struct traffic *traffic)
+{
+	struct senders senders = { running_sum_start(traffic->from.count), ANY_INDEX };
+	double mean_bits = 8 * mean_bytes(traffic);
+
+	for (uint32_t i = 0; i < traffic->from.range_count; i++) {
+		struct host_range range = traffic->from.ranges[i];
+
+		for (uint32_t host = range.first, last; host <= range.last; host = last + 1) {
+			double each;
+
+			if (traffic->per_second > 0) {
+				each = traffic->per_second / traffic->from.count;
+				last = range.last;
+			} else {
+				each = traffic->load * traffic->rates[host].bps / mean_bits;
+				last = MIN(range.last, traffic->rates[host].last_alike);
+			}
+			if (each == 0 && senders.first_idle == ANY_INDEX)
+				senders.first_idle = host;
+			running_sum_add(&senders.per_second, each, last - host + 1);
+		}
+	}
+	return senders;
+}
+
+double count_poisson(const struct traffic *traffic)
 {
 	if (traffic->count)
 		return traffic->count;
 
-	double mean = mean_bytes(traffic), per_second = 0;
+	struct running_sum per_second = sum_senders(traffic).per_second;
 
-	for (uint32_t i = 0; i < traffic->from.count; i++)
-		per_second += arrival_rate(topology, traffic, traffic->from.hosts[i], mean);
-	return per_second * (double)traffic->duration_ps / (double)PS_PER_S;
+	free(per_second.stretches);
+	return per_second.total * (double)traffic->duration_ps / (double)PS_PER_S;
 }
 
-/* `sums` are of the senders' arrival rates, each with all before it. */
-static uint32_t draw_sender(struct traffic *traffic, const double *sums)
+static bool add_arrivals(struct flow_writer *writer, struct traffic *traffic,
+			 const struct running_sum *per_second)
 {
-	uint32_t low = 0, high = traffic->from.count - 1;
-	double wanted = draw(traffic) * sums[high];
-
-	while (low < high) {
-		uint32_t middle = (low + high) / 2;
-
-		if (sums[middle] > wanted)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return traffic->from.hosts[low];
-}
-
-static bool add_arrivals(struct flow_writer *writer, struct traffic *traffic, const double *sums)
-{
-	double mean_gap_ps = (double)PS_PER_S / sums[traffic->from.count - 1], elapsed_ps = 0;
+	double mean_gap_ps = (double)PS_PER_S / per_second->total, elapsed_ps = 0;
 	double duration_ps = (double)traffic->duration_ps;
 	struct flow_spec flow = traffic->flow;
 
@@ -186,10 +217,11 @@ static bool add_arrivals(struct flow_writer *writer, struct traffic *traffic, co
 			return error_at(writer->error, writer->place,
 					"these flows would go on arriving past the limit of a day");
 
-		uint32_t from = draw_sender(traffic, sums), to;
+		uint32_t sender = running_sum_find(per_second, draw(traffic) * per_second->total);
+		uint32_t from = host_list_at(&traffic->from, sender), to;
 
 		do
-			to = traffic->to.hosts[draw_below(traffic, traffic->to.count)];
+			to = host_list_at(&traffic->to, draw_below(traffic, traffic->to.count));
 		while (to == from);
 		flow.start_ps = traffic->flow.start_ps + (uint64_t)elapsed_ps;
 		flow.bytes = draw_bytes(traffic);
@@ -201,21 +233,14 @@ static bool add_arrivals(struct flow_writer *writer, struct traffic *traffic, co
 
 bool expand_poisson(struct flow_writer *writer, struct traffic *traffic)
 {
-	double *sums = must_calloc(traffic->from.count, sizeof(*sums));
-	double mean = mean_bytes(traffic), sum = 0;
-	bool ok = true;
+	struct senders senders = sum_senders(traffic);
+	bool ok =
+		senders.first_idle == ANY_INDEX
+			? add_arrivals(writer, traffic, &senders.per_second)
+			: error_at(writer->error, writer->place,
+				   "'load' is a share of a link's rate, and that of '%s' has none",
+				   writer->topology->nodes[senders.first_idle].name);
 
-	for (uint32_t i = 0; ok && i < traffic->from.count; i++) {
-		uint32_t host = traffic->from.hosts[i];
-		double rate = arrival_rate(writer->topology, traffic, host, mean);
-
-		sums[i] = sum += rate;
-		ok = rate > 0 ||
-		     error_at(writer->error, writer->place,
-			      "'load' is a share of a link's rate, and that of '%s' has none",
-			      writer->topology->nodes[host].name);
-	}
-	ok = ok && add_arrivals(writer, traffic, sums);
-	free(sums);
+	free(senders.per_second.stretches);
 	return ok;
 }

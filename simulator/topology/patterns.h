@@ -15,11 +15,20 @@ struct size_distribution {
 	uint32_t count;
 };
 
+struct host_rate {
+	double bps;	     /* of all its NICs, or 0 if one is unlimited */
+	uint32_t last_alike; /* the hosts from this one up to that have the same rate */
+};
+
+/* For free(3), with an item for each host. */
+struct host_rate *list_host_rates(const struct topology *topology);
+
 struct traffic {
 	struct flow_spec flow; /* what they have in common */
 	struct host_list from; /* a pattern within one set of hosts uses this alone */
 	struct host_list to;
 	uint64_t random; /* a generator's state */
+	const struct host_rate *rates;
 
 	/* Poisson arrivals. Of each pair, one is 0. */
 	struct size_distribution sizes; /* or else flow.bytes */
@@ -30,7 +39,7 @@ struct traffic {
 };
 
 /* How many flows it will be, or for arrivals over a duration, how many are to be expected. */
-typedef double pattern_counter(const struct topology *topology, const struct traffic *traffic);
+typedef double pattern_counter(const struct traffic *traffic);
 typedef bool pattern_expander(struct flow_writer *writer, struct traffic *traffic);
 
 /* Pairs are from each to each other. */

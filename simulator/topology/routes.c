@@ -201,13 +201,13 @@ static bool read_route(struct loader *loader, const struct value *map, void *tar
 	if (ok && draft.to.count > MAX_ROUTES - router->stated_count)
 		ok = refuse(loader, map, "past the limit of %u routes", MAX_ROUTES);
 	for (uint32_t i = 0; ok && i < draft.to.count; i++) {
-		struct stated_route stated = { { draft.ends[0], draft.to.hosts[i], link },
+		struct stated_route stated = { { draft.ends[0], host_list_at(&draft.to, i), link },
 					       map->line };
 
 		APPEND(router->stated, router->stated_count, stated);
 		APPEND(router->topology->routes, router->topology->route_count, stated.route);
 	}
-	free(draft.to.hosts);
+	free(draft.to.ranges);
 	return ok;
 }
 

@@ -101,3 +101,22 @@ Test(patterns, poisson_arrivals_by_the_second)
 	cr_expect_float_eq((double)topology->flows[4999].start_ps / PS_PER_S, 5, 0.25);
 	topology_free(topology);
 }
+
+Test(patterns, a_range_of_senders_is_the_same_as_each_of_them)
+{
+	static const char head[] =
+		"generate: {star: {hosts: 300, host_links: {rate: 7Gbps}}}\n"
+		"links: [{endpoints: [h100, s1], rate: 1Gbps}]\nflows:\n"
+		"- pattern: poisson\n  size: 3GB\n  load: 0.3\n  count: 999\n  from:\n";
+	char *each = repeat(head, "  - h", "\n", 250), *range = repeat(head, "  - h", "..h250", 1);
+	struct topology *one = load(each), *other = load(range);
+
+	cr_assert(one->flow_count == 999 && other->flow_count == 999);
+	for (uint32_t i = 0; i < 999; i++)
+		cr_assert(one->flows[i].from == other->flows[i].from &&
+			  one->flows[i].start_ps == other->flows[i].start_ps);
+	topology_free(one);
+	topology_free(other);
+	free(each);
+	free(range);
+}
