@@ -36,6 +36,16 @@ Test(static_routes, that_cannot_work_are_refused)
 		     "to 'h2' never arrives");
 }
 
+#define TO_H1_TWICE "- {at: s2, to: h1, via: s1}\n- {at: s2, to: h1, via: s1}\n"
+#define TO_H2_TWICE "- {at: s3, to: h2, via: s2}\n- {at: s3, to: h2, via: s2}\n"
+
+Test(static_routes, the_error_is_about_the_first_host_that_has_one)
+{
+	expect_error(RING TO_H2_TWICE "- {at: s1, to: h1, via: s4}", 7, "never arrives");
+	expect_error(RING "- {at: s1, to: h2, via: s4}\n" TO_H1_TWICE, 7, "twice");
+	expect_error(RING "- {at: s1, to: h2, via: s4}\n" TO_H2_TWICE, 7, "twice");
+}
+
 /* Each switch has 16,385 ports, which no route may search. */
 Test(static_routes, limit)
 {

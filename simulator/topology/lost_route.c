@@ -1,0 +1,250 @@
+/*
+ * The NICs on one switch share their shortest paths, so the network is measured once for them all.
+ * A detour is a route that does not lead nearer to the NIC. A frame that is nearer than every
+ * detour can only go on getting nearer, so each route is followed just that far.
+ */
+#include "simulator/topology/lost_route.h"
+
+#include <string.h>
+
+#include "simulator/must.h"
+
+#define NONE UINT32_MAX
+
+/* A node's fate. While that is undecided, it is FIRST_OPEN plus the node's place in `open`. */
+#define UNSEEN	   0u
+#define ARRIVES	   1u
+#define FIRST_OPEN 2u
+#define LOST	   UINT32_MAX
+
+/* All those to one host. */
+struct host_routes {
+	const struct stated_route *first;
+	uint32_t count;
+};
+
+/* A node on the way that a frame is followed along. */
+struct visit {
+	uint32_t node;
+	uint32_t tried; /* the place in `neighbours` of the next to try */
+	uint32_t fate;	/* of the earliest open node that it has led to, or LOST */
+};
+
+struct search {
+	const struct topology *topology;
+
+	/* The switches next to each switch, once each, and packed close for the cache. */
+	uint32_t *neighbours;
+	uint32_t *starts; /* of each node's among them, and then their count */
+
+	/* For each node, and the NIC in hand. */
+	uint32_t *hops; /* by the shortest path, or NONE */
+	uint32_t *via;	/* where its route leads, or NONE */
+	uint32_t *fates;
+	uint32_t nearest_detour_hops;
+
+	uint32_t *seen; /* the nodes that have a fate; also the queue of count_hops */
+	uint32_t seen_count;
+	uint32_t *open; /* those of them that are not yet known to arrive or to be lost */
+	uint32_t open_count;
+	struct visit *path;
+};
+
+static uint32_t *fill_with_none(uint32_t *array, size_t count)
+{
+	return memset(array, 0xff, count * sizeof(*array));
+}
+
+static void list_neighbours(struct search *search)
+{
+	const struct topology *topology = search->topology;
+	uint32_t count = 0;
+
+	for (uint32_t node = topology->nic_count; node < topology->node_count; node++) {
+		for_each_port(port, topology, node) {
+			uint32_t peer = topology_peer(topology, port);
+
+			if (peer >= topology->nic_count && !topology->links[port / 2].next_parallel)
+				search->neighbours[count++] = peer;
+		}
+		search->starts[node + 1] = count;
+	}
+}
+
+/* To any NIC on the switch `last`. */
+static void count_hops(const struct search *search, uint32_t last)
+{
+	const struct topology *topology = search->topology;
+	uint32_t switch_count = topology->node_count - topology->nic_count;
+	uint32_t *hops = search->hops, *queue = search->seen, queued = 0;
+
+	fill_with_none(hops + topology->nic_count, switch_count);
+	hops[last] = 1;
+	queue[queued++] = last;
+	for (uint32_t i = 0; i < queued && queued < switch_count; i++) {
+		uint32_t node = queue[i], end = search->starts[node + 1];
+
+		for (uint32_t j = search->starts[node]; j < end; j++) {
+			uint32_t peer = search->neighbours[j];
+
+			if (hops[peer] == NONE) {
+				hops[peer] = hops[node] + 1;
+				queue[queued++] = peer;
+			}
+		}
+	}
+}
+
+/* The next node that a frame could go to from here, or NONE. */
+static uint32_t next_way(const struct search *search, struct visit *visit)
+{
+	uint32_t node = visit->node;
+
+	if (search->via[node] != NONE)
+		return visit->tried++ == search->starts[node] ? search->via[node] : NONE;
+	while (visit->tried < search->starts[node + 1]) {
+		uint32_t peer = search->neighbours[visit->tried++];
+
+		if (search->hops[peer] < search->hops[node])
+			return peer;
+	}
+	return NONE;
+}
+
+/* Gives a fate to the open nodes from this place on. */
+static void close_from(struct search *search, uint32_t place, uint32_t fate)
+{
+	for (uint32_t i = place, end = search->open_count; i < end; i++)
+		search->fates[search->open[i]] = fate;
+	search->open_count = place;
+}
+
+/*
+ * Tarjan's search for strong components, so that all the routes to a NIC enter no node twice. A
+ * node with no way left to try is lost, unless it led back to an earlier open one, whose fate it
+ * shares. Every open node leads to the one in hand, so all of them arrive if that does.
+ */
+static bool arrives(struct search *search, uint32_t node)
+{
+	struct visit *visit = search->path; /* the first stands for no node */
+
+	while (search->hops[node] >= search->nearest_detour_hops &&
+	       search->fates[node] != ARRIVES) {
+		if (search->fates[node] == UNSEEN) {
+			search->fates[node] = FIRST_OPEN + search->open_count;
+			search->open[search->open_count++] = node;
+			search->seen[search->seen_count++] = node;
+			*++visit = (struct visit){ node, search->starts[node], LOST };
+		} else {
+			visit->fate = MIN(visit->fate, search->fates[node]);
+		}
+		for (; visit > search->path && (node = next_way(search, visit)) == NONE; visit--) {
+			if (visit->fate >= search->fates[visit->node])
+				close_from(search, search->fates[visit->node] - FIRST_OPEN, LOST);
+			else
+				visit[-1].fate = MIN(visit[-1].fate, visit->fate);
+		}
+		if (visit == search->path)
+			return false;
+	}
+	close_from(search, 0, ARRIVES);
+	return true;
+}
+
+/* The hops to the NIC's switch have been counted. */
+static const struct stated_route *first_lost_to(struct search *search, uint32_t nic,
+						struct host_routes routes)
+{
+	const struct stated_route *end = routes.first + routes.count, *lost = NULL;
+	uint32_t *hops = search->hops;
+
+	hops[nic] = 0;
+	search->nearest_detour_hops = NONE;
+	for (const struct stated_route *stated = routes.first; stated < end; stated++) {
+		const uint32_t *ends = search->topology->links[stated->route.link].ends;
+		uint32_t at = stated->route.at;
+
+		search->via[at] = ends[ends[0] == at];
+		if (hops[search->via[at]] >= hops[at])
+			search->nearest_detour_hops = MIN(search->nearest_detour_hops, hops[at]);
+	}
+	for (const struct stated_route *stated = routes.first; !lost && stated < end; stated++)
+		if (hops[stated->route.at] != NONE && !arrives(search, stated->route.at))
+			lost = stated;
+
+	for (const struct stated_route *stated = routes.first; stated < end; stated++)
+		search->via[stated->route.at] = NONE;
+	for (uint32_t i = 0, count = search->seen_count; i < count; i++)
+		search->fates[search->seen[i]] = UNSEEN;
+	search->seen_count = 0;
+	hops[nic] = NONE;
+	return lost;
+}
+
+/* `routes` has an item for each host. */
+static const struct stated_route *search_switches(struct search *search,
+						  const struct host_routes *routes)
+{
+	const struct topology *topology = search->topology;
+	const struct stated_route *first_lost = NULL;
+	uint64_t first_rank = UINT64_MAX;
+
+	for (uint32_t last = topology->nic_count; last < topology->node_count; last++) {
+		for_each_port(port, topology, last) {
+			uint32_t peer = topology_peer(topology, port);
+			const struct topology_node *nic = &topology->nodes[peer];
+			uint64_t rank = (uint64_t)nic->host << 32 | nic->device;
+
+			if (nic->is_switch || !routes[nic->host].count || rank > first_rank)
+				continue;
+			if (search->hops[last] != 1)
+				count_hops(search, last);
+
+			const struct stated_route *lost =
+				first_lost_to(search, peer, routes[nic->host]);
+
+			if (lost) {
+				first_lost = lost;
+				first_rank = rank;
+			}
+		}
+	}
+	return first_lost;
+}
+
+const struct stated_route *find_lost_route(const struct topology *topology,
+					   const struct stated_route *routes, uint32_t count)
+{
+	struct host_routes *by_host = must_calloc(topology->host_count, sizeof(*by_host));
+	uint32_t nodes = topology->node_count;
+	struct search search = {
+		topology,
+		.neighbours = must_calloc(topology->link_count, 2 * sizeof(uint32_t)),
+		.starts = must_calloc(nodes + 1, sizeof(uint32_t)),
+		.hops = fill_with_none(must_calloc(nodes, sizeof(uint32_t)), nodes),
+		.via = fill_with_none(must_calloc(nodes, sizeof(uint32_t)), nodes),
+		.fates = must_calloc(nodes, sizeof(uint32_t)),
+		.seen = must_calloc(nodes, sizeof(uint32_t)),
+		.open = must_calloc(nodes, sizeof(uint32_t)),
+		.path = must_calloc(nodes + 1, sizeof(struct visit)),
+	};
+
+	for (uint32_t i = count; i--;) {
+		by_host[routes[i].route.to].first = &routes[i];
+		by_host[routes[i].route.to].count++;
+	}
+	list_neighbours(&search);
+
+	const struct stated_route *lost = search_switches(&search, by_host);
+
+	free(by_host);
+	free(search.neighbours);
+	free(search.starts);
+	free(search.hops);
+	free(search.via);
+	free(search.fates);
+	free(search.seen);
+	free(search.open);
+	free(search.path);
+	return lost;
+}
