@@ -40,7 +40,8 @@ struct watched_request {
 
 /* A write whose buffer has changed, and that a later write may yet excuse. */
 struct suspect {
-	struct ibv_sge target; /* empty if there is none */
+	uint64_t address;
+	uint64_t length; /* 0 if there is no suspect */
 	struct text finding;
 };
 
@@ -90,24 +91,25 @@ static bool take_checksum(const struct qp *qp, const struct send_request *reques
 	return true;
 }
 
-static bool overwrites(const struct send_request *request, const struct ibv_sge *target)
+/* Keys are not compared, since a program may register the same memory twice. */
+static bool overwrites(const struct send_request *request, const struct suspect *suspect)
 {
 	return (request->opcode == IBV_WR_RDMA_WRITE ||
 		request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM) &&
-	       request->remote.rkey == target->lkey && request->remote.address <= target->addr &&
-	       request->remote.address + request->length >= target->addr + target->length;
+	       request->remote.address <= suspect->address &&
+	       request->remote.address + request->length >= suspect->address + suspect->length;
 }
 
 static void judge_suspect(struct queue_pair *qp, enum remark_kind verdict)
 {
 	struct suspect *suspect = &qp->watch->suspect;
 
-	if (!suspect->target.length)
+	if (!suspect->length)
 		return;
 	if (verdict == REMARK_WARNING)
 		text_add(&suspect->finding, "; a later write replaced it");
 	report(qp, verdict, &suspect->finding);
-	suspect->target.length = 0;
+	suspect->length = 0;
 }
 
 static void suspect_write(struct queue_pair *qp, uint64_t index, const struct text *finding)
@@ -115,13 +117,11 @@ static void suspect_write(struct queue_pair *qp, uint64_t index, const struct te
 	const struct send_queue *sq = &qp->endpoint.qp.sq;
 	const struct send_request *request = send_queue_at(sq, index);
 	struct suspect *suspect = &qp->watch->suspect;
-	struct ibv_sge target = { request->remote.address, (uint32_t)request->length,
-				  request->remote.rkey };
 
 	judge_suspect(qp, REMARK_ERROR);
-	*suspect = (struct suspect){ target, *finding };
-	while (suspect->target.length && ++index < sq->tail)
-		if (overwrites(send_queue_at(sq, index), &target))
+	*suspect = (struct suspect){ request->remote.address, request->length, *finding };
+	while (suspect->length && ++index < sq->tail)
+		if (overwrites(send_queue_at(sq, index), suspect))
 			judge_suspect(qp, REMARK_WARNING);
 }
 
@@ -169,7 +169,7 @@ void strict_posting(struct queue_pair *qp, uint64_t index)
 	struct watched_request *watched = watched_at(qp, index);
 
 	*watched = (struct watched_request){ 0 };
-	if (overwrites(request, &qp->watch->suspect.target))
+	if (overwrites(request, &qp->watch->suspect))
 		judge_suspect(qp, REMARK_WARNING);
 	if (!has_buffer(transport, request) || request->length > MAX_MESSAGE_BYTES)
 		return;

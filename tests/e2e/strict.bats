@@ -30,6 +30,7 @@ finds() {
 	finds 0 0 changed-after-reply '' -t net.yaml
 	assert_stats stats.json '.totals.retransmitted_packets > 0'
 	finds 0 1 published-counter 'a later write replaced it'
+	finds 0 1 published-by-other-key 'a later write replaced it'
 	finds 0 0 legal-changes ''
 	finds 0 0 teardown ''
 }

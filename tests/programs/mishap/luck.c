@@ -28,6 +28,24 @@ static void published_counter(void)
 	tidy_up();
 }
 
+/* UCX does this after a fence, where it has registered memory with and without relaxed ordering. */
+static void published_by_other_key(void)
+{
+	connect_pair(WITH(0));
+
+	struct ibv_mr *mr = new_mr(b.bytes, 8, FULL_ACCESS);
+
+	for (int i = 0; i < 10; i++) {
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 8), .remote = part(&b, 0, 8));
+		a.bytes[0]++;
+	}
+	post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 8), .remote = range(mr, 0, 8));
+	for (int i = 0; i < 11; i++)
+		expect_success(a.cq, 7);
+	must(ibv_dereg_mr(mr));
+	tidy_up();
+}
+
 /* Returns when the first frame of a's request has left, and been answered if it is to be. */
 static void let_it_leave(void)
 {
@@ -176,6 +194,7 @@ static void leak(void)
 const struct scene luck_scenes[] = {
 	{ "changed-at-once", changed_at_once },
 	{ "published-counter", published_counter },
+	{ "published-by-other-key", published_by_other_key },
 	{ "changed-before-repeat", changed_before_repeat },
 	{ "changed-after-arrival", changed_after_arrival },
 	{ "changed-after-reply", changed_after_reply },
