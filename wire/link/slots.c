@@ -13,7 +13,7 @@ enum {
 
 int slots_create(void)
 {
-	int fd = memfd_create("rocefab-link", MFD_CLOEXEC);
+	int fd = memfd_create("rocefab-slots", MFD_CLOEXEC);
 
 	if (fd >= 0 && ftruncate(fd, MEMORY_BYTES) != 0) {
 		raw_close(fd);
@@ -44,12 +44,12 @@ void slots_unmap(struct slots *slots)
 }
 
 /* The lowest, so that no more memory becomes resident than a link needs. */
-static size_t next_free(const struct slots *slots, uint64_t now)
+static size_t next_free(const struct slots *slots, uint64_t consumed)
 {
 	for (size_t slot = 0; slot < SLOT_COUNT; slot++)
-		if (slot != slots->open && slots->lent_until[slot] <= now)
+		if (slot != slots->current && slots->lent_until[slot] <= consumed)
 			return slot;
-	return slots->open;
+	return slots->current;
 }
 
 /*
@@ -58,7 +58,7 @@ static size_t next_free(const struct slots *slots, uint64_t now)
  */
 static int lend(const struct slots *slots, int socket, size_t size)
 {
-	const uint8_t *bytes = slots_open(slots);
+	const uint8_t *bytes = slots_current(slots);
 	off_t offset = bytes - slots->memory;
 	long result = syscall(SYS_sendfile, socket, slots->fd, &offset, size);
 	size_t lent = result < 0 ? 0 : (size_t)result;
@@ -69,14 +69,14 @@ static int lend(const struct slots *slots, int socket, size_t size)
 int slots_send(struct slots *slots, int socket, size_t size, struct loan loan)
 {
 	bool worth_lending = slots->lends && size >= MIN_LENT_BYTES;
-	size_t next = worth_lending ? next_free(slots, loan.now) : slots->open;
+	size_t next = worth_lending ? next_free(slots, loan.consumed) : slots->current;
 
-	if (next == slots->open)
-		return raw_send_datagram(socket, slots_open(slots), size);
+	if (next == slots->current)
+		return raw_send_datagram(socket, slots_current(slots), size);
 
 	int error = lend(slots, socket, size);
 
-	slots->lent_until[slots->open] = loan.until;
-	slots->open = next;
+	slots->lent_until[slots->current] = loan.consumed_after;
+	slots->current = next;
 	return error;
 }

@@ -18,7 +18,7 @@ struct slots {
 	int fd;
 	bool lends; /* on this kernel */
 	uint8_t *memory;
-	size_t open;
+	size_t current;
 	uint64_t lent_until[SLOT_COUNT];
 };
 
@@ -29,16 +29,16 @@ int slots_create(void);
 bool slots_map(struct slots *slots, int fd);
 void slots_unmap(struct slots *slots);
 
-static inline void *slots_open(const struct slots *slots)
+static inline void *slots_current(const struct slots *slots)
 {
-	return slots->memory + slots->open * SLOT_BYTES;
+	return slots->memory + slots->current * SLOT_BYTES;
 }
 
 /* How far the other end has consumed, and how far it will have with the datagram at hand. */
 struct loan {
-	uint64_t now;
-	uint64_t until;
+	uint64_t consumed;
+	uint64_t consumed_after;
 };
 
-/* Sends the start of the open slot, after which another may be open. Returns 0 or an errno. */
+/* Sends the start of the current slot, which may then be another. Returns 0 or an errno. */
 int slots_send(struct slots *slots, int socket, size_t size, struct loan loan);

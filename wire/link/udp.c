@@ -62,7 +62,7 @@ struct udp_link {
 	uint64_t capacity;
 
 	struct slots slots;
-	size_t open_bytes; /* of the datagram that is being filled, in the open slot */
+	size_t open_bytes; /* of the datagram that is being filled, in the current slot */
 	struct list backlog;
 	uint64_t backlog_charge;
 	uint64_t sent;
@@ -197,10 +197,11 @@ static bool send_open(struct udp_link *udp)
 		return true;
 	if (!list_empty(&udp->backlog) || !has_credit(udp, udp->open_bytes))
 		return false;
-	fill_header(udp, slots_open(&udp->slots), udp->open_bytes);
-	note_result(udp,
-		    slots_send(&udp->slots, udp->link.fd, udp->open_bytes,
-			       (struct loan){ .now = udp->peer_consumed, .until = udp->sent }));
+	fill_header(udp, slots_current(&udp->slots), udp->open_bytes);
+
+	struct loan loan = { .consumed = udp->peer_consumed, .consumed_after = udp->sent };
+
+	note_result(udp, slots_send(&udp->slots, udp->link.fd, udp->open_bytes, loan));
 	udp->open_bytes = sizeof(struct header);
 	return true;
 }
@@ -211,7 +212,7 @@ static void move_open_to_backlog(struct udp_link *udp)
 
 	if (datagram) {
 		datagram->size = udp->open_bytes;
-		memcpy(datagram->bytes, slots_open(&udp->slots), datagram->size);
+		memcpy(datagram->bytes, slots_current(&udp->slots), datagram->size);
 		list_append(&udp->backlog, &datagram->node);
 		udp->backlog_charge += charge(datagram->size);
 	}
@@ -224,7 +225,7 @@ static struct envelope *udp_reserve(struct link *link, size_t max_frame_bytes)
 
 	if (!open_can_take(udp, max_frame_bytes) && !send_open(udp))
 		move_open_to_backlog(udp);
-	return record_at(slots_open(&udp->slots), udp->open_bytes);
+	return record_at(slots_current(&udp->slots), udp->open_bytes);
 }
 
 static void udp_commit(struct link *link)
@@ -232,7 +233,7 @@ static void udp_commit(struct link *link)
 	struct udp_link *udp = UDP_OF(link);
 
 	udp->open_bytes +=
-		record_bytes(record_at(slots_open(&udp->slots), udp->open_bytes)->frame_bytes);
+		record_bytes(record_at(slots_current(&udp->slots), udp->open_bytes)->frame_bytes);
 }
 
 static void udp_flush(struct link *link)

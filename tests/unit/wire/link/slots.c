@@ -31,7 +31,7 @@ TestSuite(slots, .init = open_slots, .timeout = 60);
 /* The nth datagram is full of n, and is consumed at n. Returns where it was built. */
 static uint8_t *send_nth(uint8_t n, size_t size, uint64_t consumed)
 {
-	uint8_t *slot = memset(slots_open(&slots), n, size);
+	uint8_t *slot = memset(slots_current(&slots), n, size);
 
 	cr_assert_eq(slots_send(&slots, ends[0].fds[0], size, (struct loan){ consumed, n }), 0);
 	return slot;
@@ -73,13 +73,13 @@ Test(slots, the_last_free_slot_is_copied_from_until_another_is_consumed)
 
 	for (int n = 1; n <= SLOT_COUNT; n++) {
 		built[n] = send_nth((uint8_t)n, LARGE_BYTES, 0);
-		memset(slots_open(&slots), 0, LARGE_BYTES);
+		memset(slots_current(&slots), 0, LARGE_BYTES);
 		expect_nth((uint8_t)n, LARGE_BYTES);
 	}
 	for (int n = 1; n < SLOT_COUNT; n++)
 		cr_expect(is_full_of(built[n], (uint8_t)n, LARGE_BYTES), "slot %d", n);
 	cr_expect_eq(send_nth(SLOT_COUNT + 1, LARGE_BYTES, 1), built[SLOT_COUNT]);
-	cr_expect_eq(slots_open(&slots), built[1]);
+	cr_expect_eq(slots_current(&slots), built[1]);
 }
 
 Test(slots, a_lent_datagram_outlives_its_sender)
