@@ -211,9 +211,9 @@ static void move_open_to_backlog(struct udp_link *udp)
 	struct datagram *datagram = new_datagram(udp);
 
 	if (datagram) {
+		list_append(&udp->backlog, &datagram->node);
 		datagram->size = udp->open_bytes;
 		memcpy(datagram->bytes, slots_current(&udp->slots), datagram->size);
-		list_append(&udp->backlog, &datagram->node);
 		udp->backlog_charge += charge(datagram->size);
 	}
 	udp->open_bytes = sizeof(struct header);

@@ -56,9 +56,10 @@ const struct crc_method *crc_in_use = &library;
 
 __attribute__((constructor)) static void choose(void)
 {
-	const struct crc_method *const *method = crc_methods;
-
-	while (!(*method)->prepare())
-		method++;
-	crc_in_use = *method;
+	for (const struct crc_method *const *method = crc_methods; *method; method++) {
+		if ((*method)->prepare()) {
+			crc_in_use = *method;
+			return;
+		}
+	}
 }
