@@ -9,12 +9,24 @@ enum {
 	YIELD_INTERVAL_NS = 3000,
 	SWITCH_NS = 1200, /* a yield that takes longer has run another thread */
 	SLOW_YIELD_NS = 200 * 1000,
-	CROWDED_NS = 50 * 1000 * 1000,
+
+	/* In proportion to what a slow yield cost, since a brief one is mostly a stray delay. */
+	CROWDED_FACTOR = 16,
+	MAX_CROWDED_NS = 50 * 1000 * 1000,
 };
 
 void spin_resume(struct spinner *spinner)
 {
 	spinner->last_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void spin_note_yield(struct spinner *spinner, uint64_t took_ns)
+{
+	spinner->yielded_ns = spinner->last_ns;
+	spinner->shares_core = took_ns > SWITCH_NS;
+	if (took_ns > SLOW_YIELD_NS)
+		spinner->crowded_until_ns =
+			spinner->last_ns + MIN(CROWDED_FACTOR * took_ns, MAX_CROWDED_NS);
 }
 
 bool spin(struct spinner *spinner)
@@ -33,9 +45,6 @@ bool spin(struct spinner *spinner)
 
 	sched_yield();
 	spin_resume(spinner);
-	spinner->yielded_ns = spinner->last_ns;
-	spinner->shares_core = spinner->last_ns - now_ns > SWITCH_NS;
-	if (spinner->last_ns - now_ns > SLOW_YIELD_NS)
-		spinner->crowded_until_ns = spinner->last_ns + CROWDED_NS;
+	spin_note_yield(spinner, spinner->last_ns - now_ns);
 	return true;
 }

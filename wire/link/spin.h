@@ -28,3 +28,6 @@ static inline void spin_reset(struct spinner *spinner)
 
 /* It has slept, which does not count as a break. */
 void spin_resume(struct spinner *spinner);
+
+/* What spin() learns from a yield that ended at `last_ns`. */
+void spin_note_yield(struct spinner *spinner, uint64_t took_ns);

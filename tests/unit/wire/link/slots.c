@@ -50,7 +50,7 @@ static void expect_nth(uint8_t n, size_t size)
 	cr_assert(is_full_of(bytes, n, size), "datagram %d", n);
 }
 
-Test(slots, a_small_datagram_is_copied_and_its_slot_stays_open)
+Test(slots, a_small_datagram_is_copied_and_its_slot_stays_current)
 {
 	cr_expect_eq(send_nth(1, SMALL_BYTES, 0), send_nth(2, SMALL_BYTES, 0));
 	expect_nth(1, SMALL_BYTES);
