@@ -26,6 +26,9 @@
 
 #define WITHHOLD_PS (200 * PS_PER_US)
 
+/* A program's own memory lies above this. */
+#define LOWEST_POINTER (UINT64_C(4) << 20)
+
 struct watched_request {
 	bool has_checksum;
 	bool sent;
@@ -42,6 +45,7 @@ struct watched_request {
 struct suspect {
 	uint64_t address;
 	uint64_t length; /* 0 if there is no suspect */
+	uint32_t rkey;
 	struct text finding;
 };
 
@@ -91,11 +95,15 @@ static bool take_checksum(const struct qp *qp, const struct send_request *reques
 	return true;
 }
 
-/* Keys are not compared, since a program may register the same memory twice. */
+/*
+ * A program may register the same memory twice, so any key will do. But a low address is an offset
+ * into a zero-based region or window, and under another key it is another place.
+ */
 static bool overwrites(const struct send_request *request, const struct suspect *suspect)
 {
 	return (request->opcode == IBV_WR_RDMA_WRITE ||
 		request->opcode == IBV_WR_RDMA_WRITE_WITH_IMM) &&
+	       (suspect->address >= LOWEST_POINTER || request->remote.rkey == suspect->rkey) &&
 	       request->remote.address <= suspect->address &&
 	       request->remote.address + request->length >= suspect->address + suspect->length;
 }
@@ -119,7 +127,8 @@ static void suspect_write(struct queue_pair *qp, uint64_t index, const struct te
 	struct suspect *suspect = &qp->watch->suspect;
 
 	judge_suspect(qp, REMARK_ERROR);
-	*suspect = (struct suspect){ request->remote.address, request->length, *finding };
+	*suspect = (struct suspect){ request->remote.address, request->length, request->remote.rkey,
+				     *finding };
 	while (suspect->length && ++index < sq->tail)
 		if (overwrites(send_queue_at(sq, index), suspect))
 			judge_suspect(qp, REMARK_WARNING);

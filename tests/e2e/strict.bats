@@ -20,6 +20,8 @@ finds() {
 	assert_equal "$errors" ''
 	expect 1 rocefab run --strict --quiet -- mishap changed-at-once
 	assert_contains "$errors" 'h1 qp 17: strict error: the buffer of a write of 64 bytes (wr_id 7) at 0x'
+	expect 1 rocefab run --strict --quiet -- mishap changed-at-same-offset
+	assert_contains "$errors" 'strict error: the buffer of a write of 1 byte'
 	finds 1 0 changed-before-repeat 'was changed before its completion, and then had to be sent again'
 }
 

@@ -46,6 +46,26 @@ static void published_by_other_key(void)
 	tidy_up();
 }
 
+/* Both regions start at address 0, so no write to the second replaces one to the first. */
+static void changed_at_same_offset(void)
+{
+	connect_pair(WITH(0));
+
+	struct ibv_mr *first = new_mr(b.bytes, 64, FULL_ACCESS | IBV_ACCESS_ZERO_BASED);
+	struct ibv_mr *second = new_mr(b.bytes + 64, 64, FULL_ACCESS | IBV_ACCESS_ZERO_BASED);
+
+	for (uint64_t i = 0; i < 50; i++) {
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 1), .remote = { i, 1, first->rkey });
+		a.bytes[0]++;
+		expect_success(a.cq, 7);
+		post(&a, IBV_WR_RDMA_WRITE, 7, part(&a, 0, 1), .remote = { i, 1, second->rkey });
+		expect_success(a.cq, 7);
+	}
+	must(ibv_dereg_mr(first));
+	must(ibv_dereg_mr(second));
+	tidy_up();
+}
+
 /* Returns when the first frame of a's request has left, and been answered if it is to be. */
 static void let_it_leave(void)
 {
@@ -195,6 +215,7 @@ const struct scene luck_scenes[] = {
 	{ "changed-at-once", changed_at_once },
 	{ "published-counter", published_counter },
 	{ "published-by-other-key", published_by_other_key },
+	{ "changed-at-same-offset", changed_at_same_offset },
 	{ "changed-before-repeat", changed_before_repeat },
 	{ "changed-after-arrival", changed_after_arrival },
 	{ "changed-after-reply", changed_after_reply },
