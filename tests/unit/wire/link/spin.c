@@ -2,6 +2,8 @@
 
 #include <criterion/criterion.h>
 
+#define NS_PER_MS UINT64_C(1000000)
+
 static struct spinner after_yield_of(uint64_t took_us)
 {
 	struct spinner spinner = { 0 };
@@ -19,11 +21,11 @@ Test(spin, a_quick_yield_tells_only_whether_the_core_is_shared)
 
 Test(spin, a_stray_delay_is_forgotten_sooner_than_a_lost_time_slice)
 {
-	cr_assert_eq(after_yield_of(250).crowded_until_ns, 4 * 1000 * 1000);
-	cr_assert_eq(after_yield_of(3000).crowded_until_ns, 48 * 1000 * 1000);
+	cr_assert_eq(after_yield_of(250).crowded_until_ns, 4 * NS_PER_MS);
+	cr_assert_eq(after_yield_of(3000).crowded_until_ns, 48 * NS_PER_MS);
 }
 
 Test(spin, a_process_that_was_stopped_soon_spins_again)
 {
-	cr_assert_eq(after_yield_of(3000000).crowded_until_ns, 50 * 1000 * 1000);
+	cr_assert_eq(after_yield_of(3000000).crowded_until_ns, 50 * NS_PER_MS);
 }
