@@ -18,6 +18,7 @@ int main(int argc, char **argv)
 	static const char message[] = "worth the wait";
 	const struct settings settings = { .server = argc > 1 ? argv[1] : NULL,
 					   .port = "18515",
+					   .service = IBV_QPT_RC,
 					   .depth = 1,
 					   .qps = 1,
 					   .mtu = 1024,
