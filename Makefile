@@ -68,7 +68,7 @@ $(SHIM) $(SHIM_WIRE): WARNINGS += -Walloca \
 
 # The library of virtual time is for x86-64 only. It starts before libc and before any sanitizer's
 # runtime, so it uses neither.
-ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine)),)
+ifneq ($(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null)),)
 all: $(BUILD)/librocefab-time.so
 endif
 $(BUILD)/librocefab-time.so $(TIME): LTO :=

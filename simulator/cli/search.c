@@ -54,6 +54,8 @@ bool runner_from_options(struct child_runner *runner, const struct arguments *ar
 	if (!jobs || jobs > MAX_JOBS)
 		return arguments_refuse(arguments, OPTION_JOBS, "it must be from 1 to 256");
 	child_runner_start(runner, limit_ps, jobs);
+	if (jobs > 1 && !arguments->options[OPTION_JOBS] && *arguments->command)
+		child_runner_watch_files(runner);
 	return true;
 }
 

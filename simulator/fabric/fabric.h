@@ -180,8 +180,7 @@ struct route_query {
  */
 bool fabric_blocks(struct fabric *fabric, const struct route_query *query, uint64_t paused_ps);
 
-/* Returns the port after `port` on the query's route; or NULL at the route's end, or if it has
- * none. */
+/* Returns the port after `port` on the query's route, or NULL if the route goes no further. */
 const struct port *fabric_next_hop(struct fabric *fabric, const struct route_query *query,
 				   const struct port *port);
 

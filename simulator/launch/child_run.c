@@ -9,9 +9,12 @@
 #include <unistd.h>
 
 #include "simulator/base/must.h"
+#include "simulator/base/quote.h"
 #include "simulator/base/status.h"
 #include "simulator/launch/program.h"
+#include "wire/control/names.h"
 #include "wire/os/clock.h"
+#include "wire/os/raw.h"
 
 enum {
 	SHOWN_LINES = 10,
@@ -37,6 +40,39 @@ void child_runner_start(struct child_runner *runner, uint64_t limit_ps, size_t j
 	runner->awaited = signals_not_ignored(termination_signals, ARRAY_SIZE(termination_signals));
 	sigaddset(&runner->awaited, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &runner->awaited, &runner->inherited_mask);
+}
+
+/* Watching the children's files. */
+
+void child_runner_watch_files(struct child_runner *runner)
+{
+	runner->written_fd = memfd_create("rocefab-written", MFD_CLOEXEC);
+	if (ftruncate(runner->written_fd, sizeof(*runner->written)) != 0 ||
+	    !(runner->written = raw_map(runner->written_fd, sizeof(*runner->written))))
+		err(EXIT_OWN_FAILURE, "cannot make the table of written files");
+}
+
+/* Call this in the child. */
+static void announce_table(const struct child_runner *runner, const struct child *child)
+{
+	char value[64];
+
+	snprintf(value, sizeof(value), "%u/proc/%d/fd/%d", runner->written->running[child->job],
+		 getppid(), runner->written_fd);
+	must(setenv(WRITTEN_VARIABLE, value, true) == 0);
+}
+
+static bool may_have_been_disturbed(const struct child_runner *runner, const struct child *child)
+{
+	return child->is_watched && runner->written->has_clash;
+}
+
+static void become_serial(struct child_runner *runner)
+{
+	runner->is_serial = true;
+	fprintf(stderr, "%s: two runs wrote ", program_invocation_short_name);
+	print_quoted(runner->written->clash, stderr);
+	fputs(" at once, so they are repeated, and the runs now go one at a time\n", stderr);
 }
 
 /* Starting. */
@@ -66,6 +102,8 @@ static int exec_run(const struct child_runner *runner, const struct child *child
 	sigprocmask(SIG_SETMASK, &runner->inherited_mask, NULL);
 	if (runner->job_count > 1)
 		move_to_processor(child->job);
+	if (child->is_watched)
+		announce_table(runner, child);
 	if (freopen("/dev/null", "r", stdin) && dup2(child->output, STDOUT_FILENO) >= 0 &&
 	    dup2(child->output, STDERR_FILENO) >= 0 && environment_find_program(program))
 		execv(program, child->words);
@@ -76,6 +114,9 @@ static int exec_run(const struct child_runner *runner, const struct child *child
 static void start(struct child_runner *runner, struct child *child, size_t job)
 {
 	child->job = job;
+	child->is_watched = runner->written && !runner->is_serial;
+	if (child->is_watched)
+		runner->written->running[job] = written_tag(runner->started_count++, job);
 	child->output = memfd_create("rocefab-output", MFD_CLOEXEC);
 	child->pid = fcntl(child->output, F_SETFL, O_APPEND) == 0 ? fork() : -1;
 	if (child->pid < 0)
@@ -115,6 +156,26 @@ static void collect(struct child_runner *runner, struct child *child, int option
 	if (!child->was_told_to_end)
 		child->status = program_status(how);
 	runner->jobs[child->job] = NULL;
+	if (child->is_watched)
+		runner->written->running[child->job] = 0;
+}
+
+/* Collects the children that have ended. Any that another may have disturbed is queued again. */
+static void collect_all(struct child_runner *runner)
+{
+	for (size_t job = 0; job < runner->job_count; job++) {
+		struct child *child = runner->jobs[job];
+
+		if (!child)
+			continue;
+		collect(runner, child, WNOHANG);
+		if (!child->has_ended || !may_have_been_disturbed(runner, child))
+			continue;
+		if (!runner->is_serial)
+			become_serial(runner);
+		close(child->output);
+		child_submit(runner, child, child->words);
+	}
 }
 
 /* Ends the children that are overdue, and returns how long the next has left. */
@@ -144,9 +205,18 @@ static void await_signal(struct child_runner *runner, uint64_t limit_ps)
 		runner->interruption = signal;
 }
 
+static bool has_room(const struct child_runner *runner)
+{
+	size_t running = 0;
+
+	for (size_t job = 0; job < runner->job_count; job++)
+		running += runner->jobs[job] != NULL;
+	return running < (runner->is_serial ? 1 : runner->job_count);
+}
+
 static void fill_jobs(struct child_runner *runner, struct child *first)
 {
-	for (size_t job = 0; job < runner->job_count && !list_empty(&runner->queue); job++) {
+	for (size_t job = 0; has_room(runner) && !list_empty(&runner->queue); job++) {
 		struct child *next =
 			first->pid ? list_first(&runner->queue, struct child, node) : first;
 
@@ -163,9 +233,7 @@ int child_await(struct child_runner *runner, struct child *child)
 		if (!runner->interruption)
 			fill_jobs(runner, child);
 		await_signal(runner, enforce_limit(runner));
-		for (size_t job = 0; job < runner->job_count; job++)
-			if (runner->jobs[job])
-				collect(runner, runner->jobs[job], WNOHANG);
+		collect_all(runner);
 	}
 	return child->status;
 }

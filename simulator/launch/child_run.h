@@ -2,6 +2,10 @@
  * Runs `rocefab run` as children, several at once and each with a time limit, and keeps their
  * output. `sweep`, `explore` and `shrink` do this. Children start in the order of their submission,
  * and only while the caller waits for one.
+ *
+ * Children that write the same file must not run at once (wire/control/written.h). When that is
+ * seen, the runner lets the running children end, and discards what they did. From then on it runs
+ * one child at a time, and those again.
  */
 #pragma once
 
@@ -11,10 +15,10 @@
 #include <time.h>
 
 #include "wire/base/list.h"
+#include "wire/control/written.h"
 
 enum {
-	CHILD_TIMED_OUT = -1,
-	MAX_JOBS = 256,
+	CHILD_TIMED_OUT = -1
 };
 
 struct child {
@@ -23,6 +27,7 @@ struct child {
 	pid_t pid; /* 0 until it starts */
 	size_t job;
 	struct timespec start;
+	bool is_watched; /* its programs enter their files in the runner's table */
 	bool has_ended;
 	bool was_told_to_end;
 
@@ -40,6 +45,11 @@ struct child_runner {
 	sigset_t awaited;
 	sigset_t inherited_mask;
 	int interruption; /* the termination signal that was caught, or 0 */
+
+	struct written_table *written; /* NULL unless the children are watched */
+	int written_fd;
+	uint64_t started_count;
+	bool is_serial; /* two children have clashed */
 };
 
 /* Returns how many processors this process may use. */
@@ -50,6 +60,9 @@ size_t count_processors(void);
  * termination signal only ends the children and sets `interruption`.
  */
 void child_runner_start(struct child_runner *runner, uint64_t limit_ps, size_t job_count);
+
+/* Makes the runner look out for children that write the same file. */
+void child_runner_watch_files(struct child_runner *runner);
 
 /* Returns how many children to keep submitted, so that one slow child leaves no job idle. */
 static inline size_t child_runner_depth(const struct child_runner *runner)

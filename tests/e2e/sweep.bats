@@ -121,6 +121,37 @@ refused() {
 	assert_equal "$(grep -o '^seed .' <<<"$output")" $'seed 1\nseed 2'
 }
 
+@test "runs that write the same file take turns, and each gets its own verdict" {
+	(($(nproc) > 1)) || skip 'one processor has one job'
+	# The first two runs wait until both have written, so they always clash. Only seed 2 is bad.
+	expect 1 rocefab sweep --seeds 1..4 --reruns 0 -- sh -c "$SEED"'
+		echo $seed >result; echo >>wrote
+		until [ $(wc -l <wrote) -ge 2 ]; do sleep 0.01; done
+		[ $(cat result) != 2 ]'
+	assert_contains "$output" '1 of 4 seeds failed: 2'
+	assert_equal "$(grep -c 'two runs wrote result at once' <<<"$errors")" 1
+
+	rm wrote
+	expect 0 rocefab sweep --seeds 1..2 --reruns 0 -- /usr/bin/python3 -c 'import os, socket, time
+with socket.socket(socket.AF_UNIX) as server:
+    try:
+        server.bind("server.sock")
+    finally:
+        print(file=open("wrote", "a"), flush=True)
+    while os.path.getsize("wrote") < 2:
+        time.sleep(0.01)
+    os.remove("server.sock")'
+	assert_contains "$errors" 'two runs wrote server.sock at once'
+}
+
+@test "runs that write files of their own, or append to one, go on at once" {
+	(($(nproc) > 1)) || skip 'one processor has one job'
+	expect 0 rocefab sweep --seeds 1..2 --reruns 0 -- sh -c "$SEED"'
+		mkdir $seed; cd $seed; echo >result; echo >result; echo >/dev/null; echo >>../wrote
+		until [ $(wc -l <../wrote) -ge 2 ]; do sleep 0.01; done'
+	assert_equal "$output$errors" '0 of 2 seeds failed'
+}
+
 @test "a JUnit file has a case for each seed, and programs' output stays text in it" {
 	expect 1 rocefab sweep --seeds 1..3 --reruns 0 --junit out.xml -- sh -c "$SEED"'
 		printf "</failure>]]><b a=\"&amp;\">\033\377\n"; [ $seed != 2 ]'

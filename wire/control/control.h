@@ -15,6 +15,7 @@
  *     xrc.h, xrc_records.h  XRC domains, and the targets that several processes serve
  *     turns.h       what the scheduler of virtual time shares with processes
  *     kernel_tcp.h  the options of every TCP socket under virtual time
+ *     written.h     the table of the files that the runs of a sweep write
  *     names.h       the names of environment variables, and of the entries of a run's folder
  */
 #pragma once

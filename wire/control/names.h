@@ -15,6 +15,9 @@
 /* Under virtual time, this is the number of an inherited descriptor of CLOCK_FOLDER. */
 #define CLOCK_VARIABLE "ROCEFAB_CLOCK"
 
+/* Where runs go on at once, this is the run's tag and then the path of its table. See written.h. */
+#define WRITTEN_VARIABLE "ROCEFAB_WRITTEN"
+
 /* The user may set these. */
 #define LINK_VARIABLE	     "ROCEFAB_LINK"	   /* the default of --link */
 #define PRIVATE_ABI_VARIABLE "ROCEFAB_PRIVATE_ABI" /* accepts that ABI without the self-test */

@@ -15,6 +15,7 @@
  *   variables.c     makes the environment true of the process's host
  *   held_folder.c   reaches the run's folder after a change of user
  *   port.c          asks rocefab for a port's state and counters
+ *   written.c       tells a sweep which files the program writes
  *   libibverbs.c    finds the libibverbs that the program has loaded
  *
  * Include this header first: with _FORTIFY_SOURCE, libc's headers define some hooked functions

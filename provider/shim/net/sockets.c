@@ -1,6 +1,10 @@
 /* The hooks that give a TCP or UDP socket its addresses, and that report them. */
 #include "provider/shim/base/hook.h"
 
+#include <string.h>
+#include <sys/un.h>
+
+#include "provider/shim/base/written.h"
 #include "provider/shim/net/addresses.h"
 #include "provider/shim/net/rdma_netlink.h"
 #include "provider/shim/net/route_netlink.h"
@@ -84,6 +88,19 @@ static bool is_of_interface(const struct in6_addr *ip)
 			      : IN6_IS_ADDR_MULTICAST(ip) || IN6_IS_ADDR_LINKLOCAL(ip);
 }
 
+/* A Unix socket that is bound to a path becomes a file. */
+OWN_FRAME static void note_socket_file(const struct sockaddr *address, socklen_t length)
+{
+	const struct sockaddr_un *local = (const struct sockaddr_un *)address;
+	size_t start = offsetof(struct sockaddr_un, sun_path);
+	char path[sizeof(local->sun_path) + 1] = "";
+
+	if (!local || length <= start || local->sun_family != AF_UNIX || !local->sun_path[0])
+		return;
+	memcpy(path, local->sun_path, MIN(length, sizeof(*local)) - start);
+	written_note(AT_FDCWD, path);
+}
+
 HOOK int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t length)
 {
 	struct ip_port shown;
@@ -94,6 +111,7 @@ HOOK int bind(int fd, __CONST_SOCKADDR_ARG address, socklen_t length)
 	    is_translated(fd, address.__sockaddr__, &protocol))
 		return conclude(bind_shown(fd, protocol, &shown, address.__sockaddr__->sa_family),
 				error);
+	note_socket_file(address.__sockaddr__, length);
 	errno = error;
 	return NEXT(bind)(fd, address, length);
 }

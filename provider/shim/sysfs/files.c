@@ -21,6 +21,7 @@
 
 #include "provider/common/say.h"
 #include "provider/shim/base/hosts.h"
+#include "provider/shim/base/written.h"
 #include "provider/shim/device/devices.h"
 #include "provider/shim/process/memory.h"
 #include "provider/shim/sysfs/live.h"
@@ -79,8 +80,7 @@
 #define STREAM_OPENER(name, parameters, arguments)                                                 \
 	HOOK FILE *name parameters                                                                 \
 	{                                                                                          \
-		int flags =                                                                        \
-			(strpbrk(mode, "wa+") ? O_RDWR : O_RDONLY) | (*mode == 'w' ? O_TRUNC : 0); \
+		int flags = flags_of_mode(mode);                                                   \
                                                                                                    \
 		OPEN_PATH(name, arguments, AT_FDCWD, NULL);                                        \
 	}
@@ -104,6 +104,20 @@
 static bool takes_mode(int flags)
 {
 	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE;
+}
+
+/* Returns those flags of open that matter here, for a mode of fopen. */
+static int flags_of_mode(const char *mode)
+{
+	return (strpbrk(mode, "wa+") ? O_RDWR : O_RDONLY) | (*mode == 'w' ? O_TRUNC : 0) |
+	       (*mode == 'a' ? O_APPEND : 0);
+}
+
+/* Appending harms nothing that is in a file already, and O_TMPFILE makes a file with no name. */
+static bool may_overwrite(int flags)
+{
+	return (flags & O_ACCMODE) != O_RDONLY && (flags & O_TMPFILE) != O_TMPFILE &&
+	       (!(flags & O_APPEND) || flags & O_TRUNC);
 }
 
 /*
@@ -133,6 +147,8 @@ static bool prepare_open(int at, const char **path, int flags, struct path_buffe
 
 	if (!redirect(at, path, buffer))
 		return false;
+	if (may_overwrite(flags))
+		written_note(at, *path);
 	*snapshot = live_snapshot(at, *path, flags);
 	if (*snapshot >= 0)
 		*path = PATH_JOIN(buffer, OWN_DESCRIPTORS, decimal(digits, (uint64_t)*snapshot));
