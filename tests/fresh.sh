@@ -3,7 +3,8 @@
 # .packaging/Containerfile there. Those before its USER line add only make, sudo and a user.
 #
 # Usage: tests/fresh.sh prove FOLDER RELEASE    creates a root, runs the user's lines in it, such as
-#                                               `make demo` and `make test`, and removes it
+#                                               `make demo` and `make test`, tries the package of
+#                                               `make deb` there, and removes the root
 #        tests/fresh.sh create FOLDER RELEASE   creates a root and keeps it
 #        tests/fresh.sh run FOLDER COMMAND...   copies the work tree's tracked files into a root, and
 #                                               runs COMMAND among them as an ordinary user with sudo
@@ -105,6 +106,21 @@ run() {
 	in_namespace enter "$@"
 }
 
+# prove_package ROOT: installs the Debian package in place of the checkout, and uses it on both clocks.
+prove_package() {
+	# shellcheck disable=SC2016 # the root's shell expands these
+	run "$1" sh -ec '
+		sudo make uninstall
+		make deb
+		sudo dpkg --install build/rocefab_*.deb
+		cd && rm -rf "$OLDPWD"
+		rocefab doctor
+		for clock in real virtual; do
+			rocefab pair --time $clock --rate 10Gbps --expect "totals.drops == 0" \
+				"ib_write_bw -F -n 100" "ib_write_bw -F -n 100 h1"
+		done'
+}
+
 if [[ ${1-} == --in-namespace ]]; then
 	"${@:2}"
 	exit
@@ -127,6 +143,8 @@ prove:3 | create:3)
 		run "$root" sh -c "$step"
 		echo "'$step' passes in a fresh root of $3"
 	done
+	prove_package "$root"
+	echo "The Debian package runs both clocks in a fresh root of $3"
 	;;
 run:*)
 	(($# >= 3)) || fail "usage: run FOLDER COMMAND..."

@@ -8,7 +8,7 @@
 # architecture, of which the machine's own packages and lists learn nothing.
 set -euo pipefail
 
-libraries='libc6-dev libibverbs-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
+libraries='libc6-dev libibverbs-dev librdmacm-dev libev-dev libisal-dev libjansson-dev libpcap-dev libyaml-dev'
 build="gcc make $libraries"
 declare -A packages=(
 	[build]="$build"
@@ -17,15 +17,15 @@ declare -A packages=(
 	[arm64]="make gcc-aarch64-linux-gnu qemu-user"
 	[fresh]="debootstrap debian-archive-keyring git"
 	[fuzz]="$build clang libclang-rt-dev python3"
-	[soak]="$build jq librdmacm-dev"
+	[soak]="$build jq"
 	[demo]="$build perftest jq"
-	[tour]="$build perftest ibverbs-utils rdmacm-utils librdmacm-dev tshark"
+	[tour]="$build perftest ibverbs-utils rdmacm-utils tshark"
 	[bench]="$build perftest jq qperf time valgrind libcriterion-dev strace rdmacm-utils openmpi-bin libopenmpi-dev"
-	[test]="$build perftest jq ibverbs-utils infiniband-diags rdmacm-utils librdmacm-dev libcriterion-dev bats parallel iproute2 bsdutils procps python3 python3-pyverbs tshark graphviz"
-	[apps]="$build perftest tshark jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra libcriterion-dev libfabric-dev libjemalloc2 libtcmalloc-minimal4 default-jdk-headless g++ libgloo-dev python3 gdb valgrind ibverbs-utils librdmacm-dev python3-pytest python3-yaml cmake"
-	[interop]="$build jq bats perftest ibverbs-utils ibverbs-providers rdmacm-utils librdmacm-dev iproute2 qemu-system-x86 busybox-static cpio kmod openmpi-bin libopenmpi-dev libtirpc3"
+	[test]="$build perftest jq ibverbs-utils infiniband-diags rdmacm-utils libcriterion-dev bats parallel iproute2 bsdutils procps python3 python3-pyverbs tshark graphviz"
+	[apps]="$build perftest tshark jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra libcriterion-dev libfabric-dev libjemalloc2 libtcmalloc-minimal4 default-jdk-headless g++ libgloo-dev python3 gdb valgrind ibverbs-utils python3-pytest python3-yaml cmake"
+	[interop]="$build jq bats perftest ibverbs-utils ibverbs-providers rdmacm-utils iproute2 qemu-system-x86 busybox-static cpio kmod openmpi-bin libopenmpi-dev libtirpc3"
 	[browser]="$build perftest jq bats chromium fonts-dejavu-core"
-	[lint]="$build librdmacm-dev libopenmpi-dev libfabric-dev libcriterion-dev clang clang-format clang-tidy shellcheck lua-check flake8 mypy python3-pytest"
+	[lint]="$build libopenmpi-dev libfabric-dev libcriterion-dev clang clang-format clang-tidy shellcheck lua-check flake8 mypy python3-pytest"
 )
 
 fail() {

@@ -93,6 +93,20 @@ completions() {
 	assert_equal "$(cd "$scratch/moved" && find . ! -type d -o -name '*rocefab*')" ''
 }
 
+@test "the packages of 'setup.sh build' have every header that the product includes" {
+	local named needed
+	command -v dpkg-query || skip 'this system has no dpkg'
+	named=$(sed -n "s/^libraries='\(.*\)'/\1/p" "$ROOT/tests/setup.sh")
+	# shellcheck disable=SC2086 # one argument for each package
+	named+=" $(dpkg-query --show --showformat '${Depends} ' $named)"
+	needed=$(cd "$ROOT" && grep -rhoP '^#include <\K[^>]+' wire provider simulator | sort -u |
+		while read -r header; do
+			[[ ! -e /usr/include/$header ]] || echo "/usr/include/$header"
+		done | xargs dpkg-query --search | sed 's/[:,].*//' | sort -u)
+	assert_contains "$needed" libibverbs-dev
+	assert_equal "$(grep -vxFf <(tr -s ' ,:' '\n' <<<"$named") <<<"$needed")" ''
+}
+
 @test "the pages' links resolve in the Debian package" {
 	command -v dpkg-shlibdeps || skip 'dpkg-dev is not installed'
 	mkdir build
