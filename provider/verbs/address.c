@@ -30,7 +30,7 @@ static int route_roce(struct path *path, struct engine *engine, const struct ibv
 		      struct text *why)
 {
 	uint8_t index = address->grh.sgid_index;
-	bool ipv4 = gid_is_ipv4(&path->destination);
+	bool ipv4 = ip_is_ipv4(&path->destination);
 
 	if (!address->is_global) {
 		text_add(why, "RoCE has no LIDs, so ah_attr needs is_global and the peer's GID");
@@ -42,15 +42,15 @@ static int route_roce(struct path *path, struct engine *engine, const struct ibv
 	if (error)
 		return error;
 	path->source = gid_of_entry(&engine->nic, engine->shared->gids[index]);
-	if (index == 0 && gid_is_ipv4(&path->source))
+	if (index == 0 && ip_is_ipv4(&path->source))
 		leniency_report(device_of(engine), LENIENCY_GID_ZERO);
 	if (IN6_IS_ADDR_UNSPECIFIED(&path->destination)) {
 		text_add(why, "the dgid is all zeros");
 		return EINVAL;
 	}
-	if (gid_is_ipv4(&path->source) == ipv4)
+	if (ip_is_ipv4(&path->source) == ipv4)
 		return 0;
-	if (!gid_is_multicast(&path->destination)) {
+	if (!ip_is_multicast(&path->destination)) {
 		text_add(why, "the dgid is IPv%d, but the GID at sgid_index %u is not",
 			 ipv4 ? 4 : 6, index);
 		return EINVAL;
@@ -68,7 +68,7 @@ static int route_infiniband(struct path *path, struct engine *engine,
 	const struct nic_identity *nic = &engine->nic;
 	int error = address->is_global ? check_source(engine, address->grh.sgid_index, why) : 0;
 	bool has_grh = address->is_global && !connected && address->dlid &&
-		       !gid_is_ipv4(&path->destination);
+		       !ip_is_ipv4(&path->destination);
 
 	path->traffic_class = traffic_class_of_level(address->sl & SERVICE_LEVEL_MASK);
 	if (has_grh) {
@@ -102,8 +102,7 @@ int path_from_address(struct path *path, struct engine *engine, const struct ibv
 	case PROTOCOL_INFINIBAND:
 		return route_infiniband(path, engine, address, connected, why);
 	case PROTOCOL_IWARP:
-		path->source =
-			gid_is_ipv4(&path->destination) ? engine->nic.ipv4 : engine->nic.ipv6;
+		path->source = ip_is_ipv4(&path->destination) ? engine->nic.ipv4 : engine->nic.ipv6;
 		return 0;
 	default:
 		return route_roce(path, engine, address, why);
@@ -121,7 +120,7 @@ void path_explain_unreachable(const struct path *path, struct text *text)
 	const struct in6_addr *gid = &path->destination;
 	char address[INET6_ADDRSTRLEN];
 
-	if (gid_is_ipv4(gid))
+	if (ip_is_ipv4(gid))
 		inet_ntop(AF_INET, &gid->s6_addr32[3], address, sizeof(address));
 	else
 		inet_ntop(AF_INET6, gid, address, sizeof(address));
@@ -161,9 +160,8 @@ void source_gid_hold(struct source_gid *gid, struct engine *engine,
 
 bool path_cut_if_stale(struct path *path, struct source_gid gid, const struct engine *engine)
 {
-	struct in6_addr nowhere = gid_is_ipv4(&path->destination)
-					  ? gid_from_ipv4((struct in_addr){ 0 })
-					  : in6addr_any;
+	struct in6_addr nowhere =
+		ip_is_ipv4(&path->destination) ? ip_from_ipv4((struct in_addr){ 0 }) : in6addr_any;
 
 	if (!gid.held || !engine->shared || engine->shared->gids[gid.index] != GID_EMPTY ||
 	    IN6_ARE_ADDR_EQUAL(&path->destination, &nowhere))

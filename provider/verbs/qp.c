@@ -516,7 +516,7 @@ static int change_membership(struct ibv_qp *ibv, const union ibv_gid *gid,
 	struct in6_addr group;
 
 	memcpy(&group, gid, sizeof(group));
-	if (ibv->qp_type != IBV_QPT_UD || !gid_is_multicast(&group))
+	if (ibv->qp_type != IBV_QPT_UD || !ip_is_multicast(&group))
 		return with_errno(EINVAL);
 	engine_lock(endpoint->engine);
 

@@ -222,7 +222,7 @@ static int route(struct queue_pair *qp, const struct ibv_qp_attr *attr, struct t
 	struct path path;
 	int error = path_from_address(&path, endpoint->engine, &attr->ah_attr, true, why);
 
-	if (!error && gid_is_multicast(&path.destination)) {
+	if (!error && ip_is_multicast(&path.destination)) {
 		text_add(why, "the dgid is a multicast address");
 		error = EINVAL;
 	}

@@ -29,7 +29,7 @@ static bool report_file_error(const struct topology_error *error)
 static struct topology *load(const char *path, const struct overrides *overrides)
 {
 	struct topology_error error;
-	struct topology *topology = topology_load_with(path, overrides, &error);
+	struct topology *topology = topology_load(path, overrides, &error);
 
 	if (!topology)
 		report_file_error(&error);
@@ -108,7 +108,7 @@ static struct topology *parse_shape(uint64_t hosts, const struct overrides *over
 	if (hosts)
 		snprintf(text, sizeof(text), "generate: {star: {hosts: %ju}}", (uintmax_t)hosts);
 
-	struct topology *topology = topology_parse_with(NULL, text, overrides, &error);
+	struct topology *topology = topology_parse(NULL, text, overrides, &error);
 
 	if (!topology)
 		warnx("%s", error.text);

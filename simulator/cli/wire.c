@@ -31,7 +31,7 @@ static bool parse_address(const char *text, struct in6_addr *address)
 
 	if (inet_pton(AF_INET, text, &ipv4) != 1)
 		return inet_pton(AF_INET6, text, address) == 1;
-	*address = gid_from_ipv4(ipv4);
+	*address = ip_from_ipv4(ipv4);
 	return true;
 }
 
@@ -60,7 +60,7 @@ static bool parse_prefix(const char *text, struct prefix *prefix)
 	 * IPv4 address.
 	 */
 	return isdigit((unsigned char)*digits) && !*end && bits <= width &&
-	       (!gid_is_ipv4(&prefix->address) || prefix->bits >= ADDRESS_BITS - IPV4_BITS);
+	       (!ip_is_ipv4(&prefix->address) || prefix->bits >= ADDRESS_BITS - IPV4_BITS);
 }
 
 static bool read_allowed(struct wire_options *wire, const struct arguments *arguments)
@@ -83,7 +83,7 @@ static bool read_allowed(struct wire_options *wire, const struct arguments *argu
 			      text);
 			return false;
 		}
-		if (gid_is_ipv4(&prefix->address) != gid_is_ipv4(&wire->address)) {
+		if (ip_is_ipv4(&prefix->address) != ip_is_ipv4(&wire->address)) {
 			warnx("--allow %s: not of the same IP version as --wire", text);
 			return false;
 		}
@@ -104,9 +104,9 @@ static bool has_address(const struct ifaddrs *interface, const struct in6_addr *
 	const struct sockaddr_in6 *ipv6 = (const void *)interface->ifa_addr;
 	const struct sockaddr_in *netmask = (const void *)interface->ifa_netmask;
 
-	if (!ipv4 || ipv4->sin_family != (gid_is_ipv4(wanted) ? AF_INET : AF_INET6))
+	if (!ipv4 || ipv4->sin_family != (ip_is_ipv4(wanted) ? AF_INET : AF_INET6))
 		return false;
-	if (!gid_is_ipv4(wanted))
+	if (!ip_is_ipv4(wanted))
 		return IN6_ARE_ADDR_EQUAL(&ipv6->sin6_addr, wanted);
 	return !((ipv4->sin_addr.s_addr ^ wanted->s6_addr32[3]) &
 		 (interface->ifa_flags & IFF_LOOPBACK ? netmask->sin_addr.s_addr : UINT32_MAX));
@@ -139,7 +139,7 @@ static uint32_t interface_mtu(const struct in6_addr *address)
 static void take_address(struct topology_node *host, const struct in6_addr *address,
 			 uint32_t link_mtu)
 {
-	if (gid_is_ipv4(address))
+	if (ip_is_ipv4(address))
 		host->ipv4.s_addr = host->loopback.s_addr = address->s6_addr32[3];
 	else
 		host->ipv6 = *address;
@@ -152,7 +152,7 @@ static void take_address(struct topology_node *host, const struct in6_addr *addr
 
 static bool is_taken(const struct topology *topology, const struct wire_options *wire)
 {
-	for (uint32_t i = 0; i < topology->nic_count && gid_is_ipv4(&wire->address); i++) {
+	for (uint32_t i = 0; i < topology->nic_count && ip_is_ipv4(&wire->address); i++) {
 		const struct topology_node *nic = &topology->nodes[i];
 		in_addr_t address = wire->address.s6_addr32[3];
 

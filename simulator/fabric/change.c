@@ -1,5 +1,5 @@
 /* Links and hosts that go down, come up or change: on a live command, or when the script says. */
-#include "simulator/base/must.h"
+#include "simulator/base/array.h"
 #include "simulator/fabric/internal.h"
 
 /* The script is the topology's `events`, and a cue is the timer of one of them. */
@@ -98,14 +98,6 @@ static const struct port *change_host(struct fabric *fabric, const struct change
 	return fabric->nodes[change->a].ports[0];
 }
 
-static void add_partition(struct fabric *fabric, struct partition partition)
-{
-	fabric->partitions =
-		reallocarray(fabric->partitions, fabric->partition_count + 1, sizeof(partition));
-	must(fabric->partitions != NULL);
-	fabric->partitions[fabric->partition_count++] = partition;
-}
-
 bool is_partitioned(const struct fabric *fabric, uint32_t source, uint32_t destination)
 {
 	uint32_t from = fabric->nodes[source].model->host,
@@ -131,7 +123,7 @@ void fabric_change(struct fabric *fabric, const struct change *change)
 	if (change->kind <= CHANGE_LINK_SETTINGS)
 		first = change_links(fabric, change);
 	else if (change->kind == CHANGE_PARTITION)
-		add_partition(fabric, change->partition);
+		APPEND(fabric->partitions, fabric->partition_count, change->partition);
 	else if (change->kind == CHANGE_HEAL)
 		fabric->partition_count = 0;
 	else if (change->kind == CHANGE_FAULT_ADD)

@@ -315,20 +315,3 @@ void fabric_publish_call(const struct fabric *fabric, const struct verb_call *ca
 	publish_event(fabric,
 		      (struct fabric_event){ .kind = EVENT_CALL, .call = call, .rule = rule });
 }
-
-void fabric_count_direct(struct fabric *fabric, uint32_t source, uint32_t destination,
-			 uint64_t frames, uint64_t bytes)
-{
-	struct port *port = fabric->nodes[source].ports[0];
-
-	if (stays_in_nic(fabric, source, destination))
-		return;
-	/* The hops are limited, since static routes could loop. */
-	for (uint32_t hops = 0; port && hops < fabric->topology->node_count; hops++) {
-		port->counters.frames += frames;
-		port->counters.bytes += bytes;
-		if (port->far->node->is_nic || source == destination)
-			return;
-		port = route_to(fabric, port->far->node, destination, 0);
-	}
-}

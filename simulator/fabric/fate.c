@@ -82,14 +82,12 @@ static struct fate lost(const struct port *port, const struct frame *frame, stru
 	return dropped(fate, reason);
 }
 
-/* A change that makes a link lose everything leaves nothing to chance, and holds in a replay too.
+/*
+ * A change that makes a link lose everything leaves nothing to chance, and holds in a replay too.
  */
 static bool has_been_cut(const struct port *port)
 {
-	size_t side = (size_t)(port - port->fabric->ports) % 2;
-
-	return port->impairments.loss >= 1 &&
-	       port->fabric->topology->links[port_link(port)].from[side].loss < 1;
+	return port->impairments.loss >= 1 && port_as_declared(port)->loss < 1;
 }
 
 struct fate fate_decide(struct port *port, const struct frame *frame)

@@ -53,6 +53,14 @@ static inline uint64_t port_rate_bps(const struct port *port)
 	return port->impairments.rate_bps ? port->impairments.rate_bps : NOMINAL_RATE_BPS;
 }
 
+/* Returns the impairments that the topology gave the port, before any change. */
+static inline const struct impairments *port_as_declared(const struct port *port)
+{
+	size_t index = (size_t)(port - port->fabric->ports);
+
+	return &port->fabric->topology->links[index / 2].from[index % 2];
+}
+
 /* Returns whether frames between the two NICs use no link, because of `loopback: nic`. */
 static inline bool stays_in_nic(const struct fabric *fabric, uint32_t source, uint32_t destination)
 {

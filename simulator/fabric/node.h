@@ -58,8 +58,7 @@ struct port {
 	bool impaired; /* the cable does more than limit the rate and add a delay */
 	bool in_burst; /* of losses */
 	bool of_nic;
-	bool awaits_free;   /* has an event at `free_ps`, which it needs only if it has more to send
-			     */
+	bool awaits_free;   /* has more to send, and so an event at `free_ps` */
 	uint32_t link_life; /* changes whenever the link goes down or comes up */
 
 	uint64_t queued_bytes;

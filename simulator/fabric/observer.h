@@ -46,8 +46,7 @@ enum fabric_event_kind {
 
 	/* These come with no port. */
 	EVENT_RULES, /* a fault rule has been added, or has begun or ended */
-	EVENT_CALL,  /* a rule has acted on a call of a verb, or a process's calls are being summed
-			up */
+	EVENT_CALL,  /* a rule has acted on a call, or a process's calls are being summed up */
 };
 
 /* A process's latest call of one verb. */

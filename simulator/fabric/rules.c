@@ -1,6 +1,7 @@
-/* The lives of fault rules: their windows of time, their commands, and their adding and clearing.
+/*
+ * The lives of fault rules: their windows of time, their commands, and their adding and clearing.
  */
-#include "simulator/base/must.h"
+#include "simulator/base/array.h"
 #include "simulator/fabric/internal.h"
 
 struct pending_command {
@@ -63,9 +64,7 @@ static struct rule *new_rule(struct fabric *fabric, const struct fault *fault)
 			       .index = rules->count,
 			       .is_active = !fault->after_ps,
 			       .edge.fire = on_edge };
-	rules->items = reallocarray(rules->items, rules->count + 1, sizeof(struct rule *));
-	must(rules->items != NULL);
-	rules->items[rules->count++] = rule;
+	APPEND(rules->items, rules->count, rule);
 	if (!fault->on_verb)
 		index_rule(rules, rule);
 	return rule;

@@ -27,7 +27,8 @@ struct rules {
 	uint32_t count;
 	uint32_t frame_rule_count; /* which have not been cleared */
 
-	/* A record has thousands of exact rules, so a frame looks those up by its sender and PSN.
+	/*
+	 * A record has thousands of exact rules, so a frame looks those up by its sender and PSN.
 	 */
 	struct rule *general;
 	struct map exact;

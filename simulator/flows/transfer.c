@@ -252,8 +252,8 @@ static struct path path_of(const struct topology *topology, const struct flow_sp
 	const struct topology_node *near = &topology->nodes[receives ? spec->to : spec->from];
 	const struct topology_node *far = &topology->nodes[receives ? spec->from : spec->to];
 	uint16_t entropy = (uint16_t)hash_mix(topology->seed, spec->identity);
-	struct path path = { .source = gid_from_ipv4(near->ipv4),
-			     .destination = gid_from_ipv4(far->ipv4),
+	struct path path = { .source = ip_from_ipv4(near->ipv4),
+			     .destination = ip_from_ipv4(far->ipv4),
 			     .source_port = FIRST_SOURCE_PORT | entropy,
 			     .traffic_class = spec->traffic_class,
 			     .hop_limit = HOP_LIMIT };

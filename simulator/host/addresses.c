@@ -32,11 +32,11 @@ bool wire_allows(const struct cluster *cluster, const struct in6_addr *address)
 {
 	const struct wire_options *wire = &cluster->topology->wire;
 	bool localhost = IN6_IS_ADDR_LOOPBACK(address) ||
-			 (gid_is_ipv4(address) && address->s6_addr32[3] == htonl(INADDR_LOOPBACK));
+			 (ip_is_ipv4(address) && address->s6_addr32[3] == htonl(INADDR_LOOPBACK));
 	bool unspecified =
-		gid_is_ipv4(address) ? !address->s6_addr32[3] : IN6_IS_ADDR_UNSPECIFIED(address);
+		ip_is_ipv4(address) ? !address->s6_addr32[3] : IN6_IS_ADDR_UNSPECIFIED(address);
 
-	if (gid_is_ipv4(address) != gid_is_ipv4(&wire->address) || gid_is_multicast(address) ||
+	if (ip_is_ipv4(address) != ip_is_ipv4(&wire->address) || ip_is_multicast(address) ||
 	    unspecified || nic_by_gid(cluster, address))
 		return false;
 	for (size_t i = 0; i < wire->allowed_count; i++) {
@@ -70,7 +70,7 @@ bool nic_finds_neighbour(const struct nic *nic, const struct in6_addr *address)
 	const struct nic *peer = nic_by_gid(nic->cluster, address);
 
 	if (!peer)
-		return gid_is_multicast(address) || gateway_towards(nic, address);
+		return ip_is_multicast(address) || gateway_towards(nic, address);
 	return peer->model->island == nic->model->island;
 }
 
@@ -81,9 +81,9 @@ void resolve_mac(const struct cluster *cluster, const struct in6_addr *gid, uint
 
 	if (nic)
 		memcpy(mac, nic->identity.mac, MAC_BYTES);
-	else if (!gid_is_multicast(gid))
+	else if (!ip_is_multicast(gid))
 		memset(mac, 0, MAC_BYTES);
-	else if (gid_is_ipv4(gid))
+	else if (ip_is_ipv4(gid))
 		memcpy(mac, (uint8_t[]){ 0x01, 0x00, 0x5e, low[1] & 0x7f, low[2], low[3] },
 		       MAC_BYTES);
 	else

@@ -39,7 +39,7 @@ static void init_nic(struct cluster *cluster, uint32_t index)
 		.host = host,
 		.index = index,
 		.model = model,
-		.identity = { .ipv4 = gid_from_ipv4(model->ipv4),
+		.identity = { .ipv4 = ip_from_ipv4(model->ipv4),
 			      .ipv6 = model->ipv6,
 			      .guid = model->guid,
 			      .rate_bps = topology_nic_rate(cluster->topology, model),

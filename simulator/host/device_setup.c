@@ -4,6 +4,7 @@
  */
 #include <err.h>
 
+#include "simulator/base/array.h"
 #include "simulator/host/internal.h"
 #include "simulator/topology/identity.h"
 
@@ -24,12 +25,10 @@ static void give_slot(struct host *host, struct rule *rule)
 		host->cluster->failed = true;
 		return;
 	}
-	if (slot == host->verb_rule_count) {
-		host->verb_rules = reallocarray(host->verb_rules, ++host->verb_rule_count,
-						sizeof(struct rule *));
-		must(host->verb_rules != NULL);
-	}
-	host->verb_rules[slot] = rule;
+	if (slot == host->verb_rule_count)
+		APPEND(host->verb_rules, host->verb_rule_count, rule);
+	else
+		host->verb_rules[slot] = rule;
 }
 
 static void take_new_rules(struct host *host)

@@ -1,4 +1,5 @@
 /* The fabric knows every group's members at once, as if its switches snooped without delay. */
+#include "simulator/base/array.h"
 #include "simulator/host/internal.h"
 
 struct group *multicast_find(const struct cluster *cluster, const struct in6_addr *gid)
@@ -21,13 +22,7 @@ void multicast_join(struct process *process, const struct in6_addr *gid)
 	for (uint32_t i = 0; i < group->member_count; i++)
 		if (group->members[i] == process)
 			return;
-
-	struct process **members =
-		reallocarray(group->members, group->member_count + 1, sizeof(struct process *));
-
-	must(members != NULL);
-	group->members = members;
-	group->members[group->member_count++] = process;
+	APPEND(group->members, group->member_count, process);
 }
 
 void multicast_leave(struct process *process, struct group *group)

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "simulator/base/must.h"
+#include "simulator/base/array.h"
 
 static int is_descriptor(const struct dirent *entry)
 {
@@ -61,12 +61,8 @@ bool inheritance_save(struct inheritance *inheritance)
 
 void inheritance_add(struct inheritance *inheritance, int descriptor)
 {
-	if (descriptor < 0)
-		return;
-	inheritance->descriptors = reallocarray(
-		inheritance->descriptors, inheritance->descriptor_count + 1, sizeof(descriptor));
-	must(inheritance->descriptors != NULL);
-	inheritance->descriptors[inheritance->descriptor_count++] = descriptor;
+	if (descriptor >= 0)
+		APPEND(inheritance->descriptors, inheritance->descriptor_count, descriptor);
 }
 
 static bool was_inherited(const struct inheritance *inheritance, int descriptor)

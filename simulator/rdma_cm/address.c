@@ -23,7 +23,7 @@ bool address_from_socket(struct address *address, const struct sockaddr_in6 *soc
 	address->family = ipv4.sin_family;
 	address->port = ntohs(ipv4.sin_port);
 	if (address->family == AF_INET)
-		address->ip = gid_from_ipv4(ipv4.sin_addr);
+		address->ip = ip_from_ipv4(ipv4.sin_addr);
 	else if (address->family == AF_INET6)
 		address->ip = socket->sin6_addr;
 	return address->family == AF_INET || address->family == AF_INET6;
@@ -46,7 +46,7 @@ struct sockaddr_in6 address_to_socket(const struct address *address)
 static bool is_loopback(const struct in6_addr *ip)
 {
 	return IN6_IS_ADDR_LOOPBACK(ip) ||
-	       (gid_is_ipv4(ip) && ip->s6_addr[12] == IN_LOOPBACKNET && !ip->s6_addr[13]);
+	       (ip_is_ipv4(ip) && ip->s6_addr[12] == IN_LOOPBACKNET && !ip->s6_addr[13]);
 }
 
 static bool is_of_machine(const struct in6_addr *ip)
@@ -69,7 +69,7 @@ static bool is_of_machine(const struct in6_addr *ip)
 /* Under librspreload, a socket's address has been through the shim before it comes here. */
 static struct nic *nic_by_loopback(const struct cluster *cluster, const struct in6_addr *ip)
 {
-	for (uint32_t i = 0; gid_is_ipv4(ip) && i < cluster->topology->nic_count; i++)
+	for (uint32_t i = 0; ip_is_ipv4(ip) && i < cluster->topology->nic_count; i++)
 		if (cluster->nics[i].model->loopback.s_addr == ip->s6_addr32[3])
 			return &cluster->nics[i];
 	return NULL;
@@ -90,7 +90,7 @@ static struct nic *nic_at(const struct host *host, const struct in6_addr *ip)
 /* Returns the NIC's address of the same IP version as `model`. */
 static struct in6_addr gid_like(const struct nic *nic, const struct in6_addr *model)
 {
-	return gid_is_ipv4(model) ? nic->identity.ipv4 : nic->identity.ipv6;
+	return ip_is_ipv4(model) ? nic->identity.ipv4 : nic->identity.ipv6;
 }
 
 /* Ports. */
@@ -111,7 +111,7 @@ static bool serves(const struct id *id, bool ipv4)
 {
 	bool dual = !id->nic && id->source.family == AF_INET6 && !id->own_family_only;
 
-	return dual || gid_is_ipv4(&id->source.ip) == ipv4;
+	return dual || ip_is_ipv4(&id->source.ip) == ipv4;
 }
 
 /*
@@ -250,7 +250,7 @@ struct id *listener_find(const struct rdma_cm *service, const struct nic *nic, u
 	if (users)
 		list_for_each(struct id, id, users, port_node)
 			if (id->state == ID_LISTENING && (!id->nic || id->nic == nic) &&
-			    serves(id, gid_is_ipv4(&address->ip)))
+			    serves(id, ip_is_ipv4(&address->ip)))
 				return id;
 	return NULL;
 }

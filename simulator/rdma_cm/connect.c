@@ -38,7 +38,7 @@ static bool offers(const struct id *listener, const struct cm_message *request)
 
 static struct in6_addr to_header(struct in6_addr gid)
 {
-	if (gid_is_ipv4(&gid))
+	if (ip_is_ipv4(&gid))
 		gid.s6_addr32[2] = 0;
 	return gid;
 }
@@ -48,7 +48,7 @@ static struct address from_header(const struct ip_header *header, const struct i
 {
 	if (header->ip_version >> 4 != 4)
 		return (struct address){ AF_INET6, *field, port };
-	return (struct address){ AF_INET, gid_from_ipv4((struct in_addr){ field->s6_addr32[3] }),
+	return (struct address){ AF_INET, ip_from_ipv4((struct in_addr){ field->s6_addr32[3] }),
 				 port };
 }
 
@@ -99,7 +99,7 @@ int serve_connect(const struct call *call)
 
 	const struct nic *target = nic_by_gid(id->service->cluster, &id->route.remote);
 	struct ip_header header = {
-		.ip_version = gid_is_ipv4(&id->route.remote) ? 0x40 : 0x60,
+		.ip_version = ip_is_ipv4(&id->route.remote) ? 0x40 : 0x60,
 		.source_port = htons(id->source.port),
 		.source = to_header(id->route.local),
 		.destination = to_header(id->route.remote),

@@ -42,7 +42,7 @@ void rdma_cm_nic_changed(struct rdma_cm *service, const struct nic *nic, enum ni
 
 int device_find_gid(const struct nic *nic, const struct in6_addr *ip)
 {
-	uint8_t kind = gid_is_ipv4(ip) ? GID_IPV4 : GID_IPV6;
+	uint8_t kind = ip_is_ipv4(ip) ? GID_IPV4 : GID_IPV6;
 	int index = gid_table_find(&nic->gids, kind);
 
 	if (nic->presence.removed)
@@ -59,7 +59,7 @@ int device_find_gid(const struct nic *nic, const struct in6_addr *ip)
 int device_choose_gid(const struct nic *nic, const struct in6_addr *remote)
 {
 	const struct nic *peer = nic_by_gid(nic->cluster, remote);
-	uint8_t kind = gid_is_ipv4(remote) ? GID_IPV4 : GID_IPV6;
+	uint8_t kind = ip_is_ipv4(remote) ? GID_IPV4 : GID_IPV6;
 	int v1 = gid_table_find(&nic->gids, kind | GID_V1);
 
 	if (v1 >= 0 && !nic->presence.removed && peer &&
@@ -74,7 +74,7 @@ int device_choose_gid(const struct nic *nic, const struct in6_addr *remote)
 static bool has_family(const struct nic *nic, const struct in6_addr *ip)
 {
 	const struct device_profile *profile = nic_profile(nic);
-	uint8_t kind = gid_is_ipv4(ip) ? GID_IPV4 : GID_IPV6;
+	uint8_t kind = ip_is_ipv4(ip) ? GID_IPV4 : GID_IPV6;
 
 	return profile->protocol != PROTOCOL_ROCE || gid_table_find(&profile->gids, kind) >= 0 ||
 	       gid_table_find(&profile->gids, kind | GID_V1) >= 0;
@@ -89,7 +89,7 @@ bool devices_can_connect(const struct id *id, const struct nic *source, const st
 	if (source->presence.removed)
 		text_add(&text, "the device has been removed");
 	else if (device_find_gid(source, ip) < 0)
-		text_add(&text, "the device has no IPv%d GID", gid_is_ipv4(ip) ? 4 : 6);
+		text_add(&text, "the device has no IPv%d GID", ip_is_ipv4(ip) ? 4 : 6);
 	else if (own->protocol != PROTOCOL_ROCE && is_external(source, ip))
 		text_add(&text, "the model %s cannot reach guests or other machines",
 			 model_names[own->model]);
@@ -99,7 +99,7 @@ bool devices_can_connect(const struct id *id, const struct nic *source, const st
 			 model_names[nic_profile(target)->model]);
 	else if (target && !has_family(target, ip))
 		text_add(&text, "%s's device has no IPv%d GID", target->host->name,
-			 gid_is_ipv4(ip) ? 4 : 6);
+			 ip_is_ipv4(ip) ? 4 : 6);
 	else
 		return true;
 	diagnostics_print(id->service->diagnostics, DIAGNOSTIC_EXPLANATION, source, 0, &text);

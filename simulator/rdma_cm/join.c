@@ -20,7 +20,7 @@ int serve_join(const struct call *call)
 
 	if (!id->nic || id->qp_type != IBV_QPT_UD ||
 	    (id->state != ID_BOUND && id->state != ID_ADDRESS_RESOLVED) ||
-	    !address_from_socket(&group, &call->command->join.addr) || !gid_is_multicast(&group.ip))
+	    !address_from_socket(&group, &call->command->join.addr) || !ip_is_multicast(&group.ip))
 		return EINVAL;
 	if (group.family == AF_INET6 && nic_profile(id->nic)->protocol == PROTOCOL_ROCE &&
 	    !leniency_allows(id->service, id->nic, LENIENCY_IPV6_GROUP))

@@ -14,7 +14,7 @@ enum {
 static struct in6_addr infiniband_group(const struct in6_addr *group)
 {
 	struct in6_addr gid = *group;
-	bool ipv4 = gid_is_ipv4(group);
+	bool ipv4 = ip_is_ipv4(group);
 
 	gid.s6_addr16[0] = htons(0xff12);
 	gid.s6_addr16[1] = htons(ipv4 ? 0x401b : 0x601b);

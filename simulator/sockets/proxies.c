@@ -127,7 +127,7 @@ struct in6_addr remote_real_ip(const struct sockets *sockets, union remote remot
 	if (remote.kind >= ADDRESS_OF_MACHINE)
 		return remote_shown_ip(sockets, remote);
 	return remote.kind == ADDRESS_IPV4
-		       ? ip_from_ipv4(sockets->cluster->nics[remote.nic].model->loopback.s_addr)
+		       ? ip_from_ipv4(sockets->cluster->nics[remote.nic].model->loopback)
 		       : ip_for_nic_ipv6(remote.nic);
 }
 

@@ -198,7 +198,7 @@ struct overrides {
 	enum device_model model; /* of every device */
 	struct impairments link; /* applies to every link, in both directions */
 	uint32_t link_keys;	 /* which fields of `link` are set; see impairment_bit */
-	const struct assignments *assignments; /* or NULL; only topology_load_with applies them */
+	const struct assignments *assignments; /* or NULL; only topology_load applies them */
 };
 
 /*
@@ -212,7 +212,7 @@ void topology_free(struct topology *topology);
 
 /*
  * Applies overrides to a topology. It does not regenerate flows, which depend on the seed and the
- * rates, so a file should be loaded with topology_load_with instead.
+ * rates, so a file should be loaded with topology_load instead.
  */
 void topology_override(struct topology *topology, const struct overrides *overrides);
 

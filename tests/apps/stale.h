@@ -1,4 +1,5 @@
-/* Checks of stale registrations, which programs run beside other users of memory hooks and signals.
+/*
+ * Checks of stale registrations, which programs run beside other users of memory hooks and signals.
  */
 #pragma once
 

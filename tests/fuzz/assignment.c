@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			assignments_add(&list, (struct place){ "net", 0 }, path, "%s", value);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(networks); i++) {
-		struct topology *topology = topology_parse_with(
+		struct topology *topology = topology_parse(
 			"net", networks[i], &(struct overrides){ .assignments = &list }, &error);
 
 		if (topology)

@@ -44,7 +44,7 @@ static struct in6_addr take_gid(struct input *input)
 
 	if (choose(input, 4) == 3)
 		host.s_addr = htonl(0xe0000100 + choose(input, 2));
-	return gid_from_ipv4((struct in_addr){ usually(input, host.s_addr) });
+	return ip_from_ipv4((struct in_addr){ usually(input, host.s_addr) });
 }
 
 static void take_address(struct input *input, struct sockaddr_in6 *to)
@@ -373,7 +373,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	signal(SIGPIPE, SIG_IGN);
 	snprintf(folder, sizeof(folder), "%s/run.XXXXXX", getenv("TMPDIR") ?: P_tmpdir);
-	topology = topology_parse(NULL, size % 2 ? STAR : STAR VERB_FAULTS, &error);
+	topology = topology_parse(NULL, size % 2 ? STAR : STAR VERB_FAULTS,
+				  &(struct overrides){ 0 }, &error);
 	CHECK(topology && mkdtemp(folder));
 
 	struct run *run = run_start(

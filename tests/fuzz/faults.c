@@ -1,5 +1,7 @@
-/* Any bytes as the file of --faults. Each rule that is read must be read again from its written
- * form. */
+/*
+ * Any bytes as the file of --faults. Each rule that is read must be read again from its written
+ * form.
+ */
 #include "simulator/topology/yaml/write.h"
 #include "tests/fuzz/model.h"
 
@@ -23,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct memory_file input = memory_file(data, size);
 	struct topology_error error;
-	struct topology *topology = topology_parse(NULL, "generate: {star: {hosts: 4}}", &error);
+	struct topology *topology = topology_parse(NULL, "generate: {star: {hosts: 4}}",
+						   &(struct overrides){ 0 }, &error);
 	struct fault_file *file = fault_file_open(input.path, (const char *[]){ NULL }, &error);
 
 	if (!file || !fault_file_apply(file, topology, &error))

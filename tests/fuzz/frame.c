@@ -21,7 +21,7 @@ static void try_roce(const uint8_t *data, size_t size)
 	CHECK(size <= MAX_FRAME_BYTES && packet_frame_bytes(&packet) == size);
 	CHECK(packet.payload + packet.payload_bytes + ICRC_BYTES <= data + size);
 	packet_encode_grh(&packet, grh);
-	if (gid_is_ipv4(&packet.path.source) && icrc_check(data, size))
+	if (ip_is_ipv4(&packet.path.source) && icrc_check(data, size))
 		CHECK(icrc_recover_ipv4_id(data, size, &id) && id == 0);
 
 	uint8_t *first = exact_copy(data, size);

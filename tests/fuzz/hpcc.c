@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct topology_error error;
 
 	for (size_t i = 0; i < ARRAY_SIZE(networks); i++) {
-		struct topology *topology = topology_parse("network", networks[i], &error);
+		struct topology *topology =
+			topology_parse("network", networks[i], &(struct overrides){ 0 }, &error);
 
 		CHECK(topology != NULL);
 		if (topology_add_flow_file(topology, file.path, &error))

@@ -41,7 +41,7 @@ static inline void try_topology(const uint8_t *data, size_t size)
 {
 	struct memory_file file = memory_file(data, size);
 	struct topology_error error;
-	struct topology *topology = topology_load(file.path, &error);
+	struct topology *topology = topology_load(file.path, &(struct overrides){ 0 }, &error);
 
 	if (topology) {
 		check_model(topology);

@@ -247,7 +247,7 @@ static void give_or_take_back(enum place place)
 
 static void connect_afresh(struct input *input)
 {
-	struct in6_addr gid = gid_from_ipv4((struct in_addr){ htonl(INADDR_LOOPBACK) });
+	struct in6_addr gid = ip_from_ipv4((struct in_addr){ htonl(INADDR_LOOPBACK) });
 
 	qp_set_state(&host.qp, IBV_QPS_RESET);
 	host.qp.attributes = (struct qp_attributes){

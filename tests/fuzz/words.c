@@ -70,7 +70,8 @@ static void try_sweep(const struct topology *topology, char **words, size_t coun
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct topology_error error;
-	struct topology *topology = topology_parse(NULL, "generate: {star: {hosts: 8}}", &error);
+	struct topology *topology = topology_parse(NULL, "generate: {star: {hosts: 8}}",
+						   &(struct overrides){ 0 }, &error);
 	char *text = strndup((const char *)data, size), *rest = text;
 	char *words[MAX_WORDS + 1] = { NULL };
 	size_t count = 0;

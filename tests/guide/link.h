@@ -96,7 +96,8 @@ static inline void link_serve(struct link *link, int count)
 
 static inline void link_await_disconnect(struct link *link)
 {
-	/* If the client's RTU was lost, the event that ended rdma_accept may be the disconnection.
+	/*
+	 * If the client's RTU was lost, the event that ended rdma_accept may be the disconnection.
 	 */
 	enum rdma_cm_event_type type = link->id->event->event;
 

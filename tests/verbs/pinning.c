@@ -353,7 +353,8 @@ Test(pinning, another_thread_may_replace_the_pages_in_the_middle_of_traffic)
 	}
 }
 
-/* UCX overwrites the code that it finds in this way. An interposer looks for the next definition.
+/*
+ * UCX overwrites the code that it finds in this way. An interposer looks for the next definition.
  */
 Test(pinning, a_library_that_patches_memory_calls_finds_libcs_and_an_interposer_finds_the_hooks)
 {

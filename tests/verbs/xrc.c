@@ -15,7 +15,8 @@ static struct ibv_xrcd *connect_xrc(void)
 	return xrcd;
 }
 
-/* Another SRQ behind b's queue pair, with a domain, CQ and buffer of its own. `a` is aimed at it.
+/*
+ * Another SRQ behind b's queue pair, with a domain, CQ and buffer of its own. `a` is aimed at it.
  */
 static struct end another_srq(struct ibv_xrcd *xrcd)
 {

@@ -8,6 +8,7 @@
  *   intervals.h  a set of address ranges
  *   timers.h     deadlines, kept in order
  *   text.h       a message of bounded length
+ *   ip.h         IPv4 addresses within IPv6 ones
  *   decimal.h    printing a number in a signal handler
  */
 #pragma once

@@ -16,6 +16,11 @@ enum key_kind {
 	KEY_PROXY,
 };
 
+static struct in6_addr ip_from_number(uint32_t number)
+{
+	return ip_from_ipv4((struct in_addr){ htonl(number) });
+}
+
 /* The table. */
 
 static uint64_t mix_ip_port(uint64_t hash, const struct ip_port *ip_port)
@@ -107,7 +112,7 @@ struct in6_addr proxy_ip(const struct port_table *table, enum protocol protocol,
 {
 	uint32_t network = (uint32_t)IN_LOOPBACKNET << 8 | table->proxy_networks[protocol];
 
-	return ipv6_only ? ip_localhost(false) : ip_from_ipv4(htonl(network << 16 | slot));
+	return ipv6_only ? ip_localhost(false) : ip_from_number(network << 16 | slot);
 }
 
 _Atomic bool *port_table_timed_out(const struct port_table *table, const struct ip_port *real)
@@ -123,19 +128,14 @@ _Atomic bool *port_table_timed_out(const struct port_table *table, const struct 
 
 /* Addresses. */
 
-struct in6_addr ip_from_ipv4(uint32_t network_order)
-{
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), network_order } };
-}
-
 struct in6_addr ip_wildcard(bool ipv4)
 {
-	return ipv4 ? ip_from_ipv4(htonl(INADDR_ANY)) : in6addr_any;
+	return ipv4 ? ip_from_number(INADDR_ANY) : in6addr_any;
 }
 
 struct in6_addr ip_localhost(bool ipv4)
 {
-	return ipv4 ? ip_from_ipv4(htonl(INADDR_LOOPBACK)) : in6addr_loopback;
+	return ipv4 ? ip_from_number(INADDR_LOOPBACK) : in6addr_loopback;
 }
 
 bool ip_is_wildcard(const struct in6_addr *ip)
@@ -150,7 +150,7 @@ bool ip_is_loopback(const struct in6_addr *ip)
 
 struct in6_addr ip_for_nic_ipv6(uint32_t nic)
 {
-	return ip_from_ipv4(htonl(NIC_IPV6_NETWORK | nic));
+	return ip_from_number(NIC_IPV6_NETWORK | nic);
 }
 
 uint32_t ip_find_nic_ipv6(const struct in6_addr *real)
@@ -176,7 +176,7 @@ bool ip_port_read(struct ip_port *result, const struct sockaddr *address, sockle
 	memcpy(&copy, address, MIN(length, sizeof(copy)));
 	result->port = ntohs(copy.ipv4.sin_port);
 	if (copy.any.sa_family == AF_INET)
-		result->ip = ip_from_ipv4(copy.ipv4.sin_addr.s_addr);
+		result->ip = ip_from_ipv4(copy.ipv4.sin_addr);
 	else if (copy.any.sa_family == AF_INET6 &&
 		 length >= offsetof(struct sockaddr_in6, sin6_scope_id))
 		result->ip = copy.ipv6.sin6_addr;

@@ -12,6 +12,7 @@
 #include <sys/un.h>
 
 #include "wire/base/base.h"
+#include "wire/base/ip.h"
 
 enum protocol {
 	PROTOCOL_TCP,
@@ -128,14 +129,8 @@ _Atomic bool *port_table_timed_out(const struct port_table *table, const struct 
 
 /* Addresses. */
 
-struct in6_addr ip_from_ipv4(uint32_t network_order);
 struct in6_addr ip_wildcard(bool ipv4);
 struct in6_addr ip_localhost(bool ipv4);
-
-static inline bool ip_is_ipv4(const struct in6_addr *ip)
-{
-	return IN6_IS_ADDR_V4MAPPED(ip);
-}
 
 bool ip_is_wildcard(const struct in6_addr *ip);
 

@@ -30,7 +30,8 @@ struct written_table {
 	atomic_bool has_clash;
 	char clash[PATH_MAX]; /* the first path that clashed, as its program gave it */
 
-	/* Each is the upper bits of a path's hash, plus the tag of the last run that wrote there.
+	/*
+	 * Each is the upper bits of a path's hash, plus the tag of the last run that wrote there.
 	 */
 	_Atomic uint64_t entries[WRITTEN_ENTRIES];
 };

@@ -83,8 +83,10 @@ struct device_profile {
 	/* The total size of one process's regions, except on-demand ones. 0 is unlimited. */
 	uint64_t max_pinned_bytes;
 
-	/* By the wall clock, how long a message waits for a late listener or receive. With 0, the
-	 * run's clock chooses. */
+	/*
+	 * By the wall clock, how long a message waits for a late listener or receive. With 0, the
+	 * run's clock chooses.
+	 */
 	uint64_t grace_ps;
 
 	bool atomics;

@@ -35,7 +35,7 @@ static size_t pad_bytes(const struct packet *packet)
 
 static size_t ip_header_bytes(const struct path *path)
 {
-	return gid_is_ipv4(&path->destination) ? IPV4_BYTES : IPV6_BYTES;
+	return ip_is_ipv4(&path->destination) ? IPV4_BYTES : IPV6_BYTES;
 }
 
 /* Returns the size of the UDP header and everything after it. */
@@ -95,8 +95,8 @@ static bool decode_ipv4(struct path *path, const uint8_t **at, size_t size)
 	get16(at); /* checksum */
 	get_bytes(at, &source, sizeof(source));
 	get_bytes(at, &destination, sizeof(destination));
-	path->source = gid_from_ipv4(source);
-	path->destination = gid_from_ipv4(destination);
+	path->source = ip_from_ipv4(source);
+	path->destination = ip_from_ipv4(destination);
 	path->flow_label = 0;
 	return true;
 }
@@ -116,7 +116,7 @@ static bool decode_ipv6(struct path *path, const uint8_t **at, size_t size)
 	path->ipv4_id = 0;
 	get_bytes(at, &path->source, sizeof(path->source));
 	get_bytes(at, &path->destination, sizeof(path->destination));
-	return !gid_is_ipv4(&path->source) && !gid_is_ipv4(&path->destination);
+	return !ip_is_ipv4(&path->source) && !ip_is_ipv4(&path->destination);
 }
 
 static bool decode_ethernet_and_ip(struct path *path, const uint8_t **at, size_t size)
@@ -266,7 +266,7 @@ static void encode_path(const struct path *path, uint16_t udp_length, uint8_t **
 {
 	put_bytes(at, path->destination_mac, MAC_BYTES);
 	put_bytes(at, path->source_mac, MAC_BYTES);
-	if (gid_is_ipv4(&path->destination)) {
+	if (ip_is_ipv4(&path->destination)) {
 		put16(at, ETHERTYPE_IP);
 		encode_ipv4(path, udp_length, at);
 	} else {
@@ -386,7 +386,7 @@ void packet_encode_grh(const struct packet *packet, uint8_t grh[GRH_BYTES])
 	uint8_t *at = grh + GRH_BYTES - ip_header_bytes(&packet->path);
 
 	memset(grh, 0, GRH_BYTES);
-	if (gid_is_ipv4(&packet->path.destination))
+	if (ip_is_ipv4(&packet->path.destination))
 		encode_ipv4(&packet->path, udp_bytes(packet), &at);
 	else if (is_lid_global_source(&packet->path.source))
 		encode_infiniband_grh(packet, grh);

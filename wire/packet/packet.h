@@ -19,6 +19,7 @@
 #include <netinet/in.h>
 #include <string.h>
 
+#include "wire/base/ip.h"
 #include "wire/packet/opcode.h"
 
 enum {
@@ -191,26 +192,6 @@ static inline const struct opcode_info *packet_info(const struct packet *packet)
 static inline bool packet_has(const struct packet *packet, unsigned int any_of_flags)
 {
 	return packet_info(packet)->flags & any_of_flags;
-}
-
-/* Returns whether the GID is an IPv4 address that is mapped into IPv6. */
-static inline bool gid_is_ipv4(const struct in6_addr *gid)
-{
-	static const uint8_t prefix[12] = { [10] = 0xff, 0xff };
-
-	return memcmp(gid, prefix, sizeof(prefix)) == 0;
-}
-
-/* Returns whether the GID is an IPv4 or IPv6 multicast address. */
-static inline bool gid_is_multicast(const struct in6_addr *gid)
-{
-	return gid_is_ipv4(gid) ? gid->s6_addr[12] >> 4 == 0xe : gid->s6_addr[0] == 0xff;
-}
-
-/* Returns the GID of an IPv4 address. */
-static inline struct in6_addr gid_from_ipv4(struct in_addr address)
-{
-	return (struct in6_addr){ .s6_addr32 = { 0, 0, htonl(0xffff), address.s_addr } };
 }
 
 /* Returns how far PSN `a` is ahead of PSN `b`, from -2^23 to 2^23 - 1. */

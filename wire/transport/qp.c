@@ -119,7 +119,8 @@ void qp_receive(struct qp *qp, const struct packet *packet, uint64_t now_ps)
 		responder_receive(qp, packet);
 }
 
-/* A receive that is partly filled stays here, since only this process can go on with its message.
+/*
+ * A receive that is partly filled stays here, since only this process can go on with its message.
  */
 void qp_resume_responder(struct qp *qp, const struct responder *responder)
 {

@@ -175,7 +175,7 @@ static void complete_message(struct qp *qp, const struct arrival *arrival)
 	if (packet_has(packet, HAS_DETH)) {
 		wc->wc_flags |= IBV_WC_GRH;
 		wc->src_qp = packet->source_qpn;
-		wc->sl = gid_is_ipv4(&packet->path.source) ? NETWORK_IPV4 : NETWORK_IPV6;
+		wc->sl = ip_is_ipv4(&packet->path.source) ? NETWORK_IPV4 : NETWORK_IPV6;
 	}
 	describe_infiniband(&packet->path, wc);
 	complete_receive(qp, &completion);

@@ -43,7 +43,8 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash;
 }
 
-/* A folder is known by its path, since another folder may soon have the inode of one that is gone.
+/*
+ * A folder is known by its path, since another folder may soon have the inode of one that is gone.
  */
 static uint64_t hash_folder(int at)
 {

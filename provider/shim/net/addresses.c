@@ -17,12 +17,12 @@ const struct host_record *nic_with_ip(const struct in6_addr *ip)
 
 struct in6_addr nic_real_ip(const struct host_record *nic, bool ipv4)
 {
-	return ipv4 ? ip_from_ipv4(nic->loopback.s_addr) : ip_for_nic_ipv6(nic->index);
+	return ipv4 ? ip_from_ipv4(nic->loopback) : ip_for_nic_ipv6(nic->index);
 }
 
 struct in6_addr nic_shown_ip(const struct host_record *nic, bool ipv4)
 {
-	return ipv4 ? ip_from_ipv4(nic->ipv4.s_addr) : nic->ipv6;
+	return ipv4 ? ip_from_ipv4(nic->ipv4) : nic->ipv6;
 }
 
 const struct host_record *own_nic_towards(const struct host_record *peer)

@@ -4,6 +4,7 @@
  *
  *     switch.c    forwarding, multicast, queue limits, ECN marks and telemetry
  *     routes.c    shortest paths, ECMP and static routes
+ *     paths.c     whether a path is open, and how long and fast that path is
  *     balance.c   flowlets, spraying and adaptive routing
  *     deadlock.c  finds cycles of paused queues
  */
@@ -30,6 +31,9 @@ static inline uint32_t way_by_hash(const struct node *node, struct ways ways, ui
 
 /* Returns the port by which a switch sends a frame for one NIC, or NULL. */
 struct port *route_frame(struct fabric *fabric, struct node *from, const struct frame *frame);
+
+/* Returns the ways among which the switch balances. With ECMP or a static route there are none. */
+struct ways balanced_ways(struct fabric *fabric, const struct node *from, uint32_t nic);
 
 /* Fetches the switch's route to the NIC into the cache. */
 void route_prefetch(const struct fabric *fabric, const struct node *from, uint32_t nic);

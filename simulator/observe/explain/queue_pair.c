@@ -37,7 +37,7 @@ struct text explain_gid(const struct in6_addr *gid)
 {
 	struct text text = { 0 };
 
-	if (gid_is_ipv4(gid))
+	if (ip_is_ipv4(gid))
 		inet_ntop(AF_INET, &gid->s6_addr32[3], text.bytes, sizeof(text.bytes));
 	else if (is_lid_address(gid))
 		text_add(&text, "LID %u", lid_of_source(gid));

@@ -1,6 +1,6 @@
 #include <ctype.h>
 
-#include "simulator/base/must.h"
+#include "simulator/base/array.h"
 #include "simulator/fabric/frame_name.h"
 #include "simulator/observe/record/internal.h"
 #include "simulator/topology/yaml/vocabulary.h"
@@ -97,11 +97,7 @@ static void note_message(struct aims *aims, const struct port *port, const struc
 		memcpy(list->items, list->items + KEPT_MESSAGES,
 		       KEPT_MESSAGES * sizeof(struct message));
 	}
-	if (powerof2(list->count + 1)) {
-		list->items =
-			reallocarray(list->items, 2 * (list->count + 1), sizeof(struct message));
-		must(list->items != NULL);
-	}
+	list->items = grow_array(list->items, list->count, sizeof(*list->items));
 	list->items[list->count++] = (struct message){
 		.sequence = frame->sequence,
 		.ordinal = increase(&aims->ordinals,

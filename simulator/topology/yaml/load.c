@@ -204,8 +204,8 @@ static struct topology *read_source(const struct source *source, const struct ov
 	return builder_finish(&builder, ok);
 }
 
-struct topology *topology_load_with(const char *path, const struct overrides *overrides,
-				    struct topology_error *error)
+struct topology *topology_load(const char *path, const struct overrides *overrides,
+			       struct topology_error *error)
 {
 	struct source source;
 	struct topology *topology =
@@ -215,23 +215,12 @@ struct topology *topology_load_with(const char *path, const struct overrides *ov
 	return topology;
 }
 
-struct topology *topology_load(const char *path, struct topology_error *error)
-{
-	return topology_load_with(path, &(struct overrides){ 0 }, error);
-}
-
-struct topology *topology_parse_with(const char *name, const char *text,
-				     const struct overrides *overrides,
-				     struct topology_error *error)
+struct topology *topology_parse(const char *name, const char *text,
+				const struct overrides *overrides, struct topology_error *error)
 {
 	struct source source = source_of_text(name, text);
 	struct topology *topology = read_source(&source, overrides, error);
 
 	free(source.bytes);
 	return topology;
-}
-
-struct topology *topology_parse(const char *name, const char *text, struct topology_error *error)
-{
-	return topology_parse_with(name, text, &(struct overrides){ 0 }, error);
 }

@@ -32,22 +32,16 @@
 #include "simulator/topology/topology.h"
 
 /*
- * Reads a topology file, in YAML or another simulator's. Returns a topology for topology_free, or
- * NULL with the cause in `error`.
+ * Reads a topology file, in YAML or another simulator's, and applies `overrides` before it
+ * generates the file's flows. Returns a topology for topology_free, or NULL with the cause in
+ * `error`.
  */
-struct topology *topology_load(const char *path, struct topology_error *error);
-
-/* Like topology_load, but applies `overrides` before it generates the file's flows. */
-struct topology *topology_load_with(const char *path, const struct overrides *overrides,
-				    struct topology_error *error);
+struct topology *topology_load(const char *path, const struct overrides *overrides,
+			       struct topology_error *error);
 
 /* Like topology_load, but reads `text`. Errors give `name` as the file's name. */
-struct topology *topology_parse(const char *name, const char *text, struct topology_error *error);
-
-/* Like topology_parse, but applies `overrides`. */
-struct topology *topology_parse_with(const char *name, const char *text,
-				     const struct overrides *overrides,
-				     struct topology_error *error);
+struct topology *topology_parse(const char *name, const char *text,
+				const struct overrides *overrides, struct topology_error *error);
 
 /*
  * Parses the words of a live command, such as `link A B down`, as docs/command-line.md has them.

@@ -134,7 +134,8 @@ static void srq_limits(void)
 					       IBV_SRQ_LIMIT));
 }
 
-/* For each state that a queue pair is in, a 1 for each state from RESET to ERR that it can enter.
+/*
+ * For each state that a queue pair is in, a 1 for each state from RESET to ERR that it can enter.
  */
 static void note_moves(enum ibv_qp_type type)
 {

@@ -139,7 +139,8 @@ static void prepare(const struct subject *chosen)
 	}
 }
 
-/* After a failed call: returns whether it failed with `error`, and puts errno back for the caller.
+/*
+ * After a failed call: returns whether it failed with `error`, and puts errno back for the caller.
  */
 static bool was(int error)
 {

@@ -28,7 +28,8 @@ static void finish(FILE *child)
 	NEED(pclose(child) == 0);
 }
 
-/* Prints each kind of event that comes before a quiet spell, once, in the order of their numbers.
+/*
+ * Prints each kind of event that comes before a quiet spell, once, in the order of their numbers.
  */
 static void print_async_events(struct ibv_context *context)
 {

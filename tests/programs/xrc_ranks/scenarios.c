@@ -58,7 +58,8 @@ static void names(void)
 	trying("the same file on another host");
 	not_made(open_domain(0), EAGAIN);
 
-	/* A file system such as ext4 would give the new file the old one's inode, were that free.
+	/*
+	 * A file system such as ext4 would give the new file the old one's inode, were that free.
 	 */
 	trying("a new file of the same name");
 	must(unlink("domain"));

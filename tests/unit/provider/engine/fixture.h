@@ -199,7 +199,7 @@ static inline void start_program(struct program *program, uint32_t process,
 
 static inline struct in6_addr gid_of(const struct program *program)
 {
-	return gid_from_ipv4((struct in_addr){ htonl(0xc0000200 + program->process) });
+	return ip_from_ipv4((struct in_addr){ htonl(0xc0000200 + program->process) });
 }
 
 /* Lets the engine act on all that has arrived, and send what is due. */

@@ -6,7 +6,7 @@ static const struct engine_options datagrams = { .service = SERVICE_UD };
 
 static struct in6_addr group_number(uint32_t number)
 {
-	return gid_from_ipv4((struct in_addr){ htonl(0xef000000 + number) });
+	return ip_from_ipv4((struct in_addr){ htonl(0xef000000 + number) });
 }
 
 static int join(struct test_qp *qp, uint32_t number)

@@ -31,7 +31,8 @@ Test(fabric, a_switch_stores_and_forwards_and_queues_an_incast)
 		cr_expect(arrivals[i].host == 2 && arrivals[i].stamp.sequence == i / 2);
 		cr_expect_eq(arrivals[i].time_ps, (22 + i) * PS_PER_US);
 	}
-	/* The last two arrive in the very picosecond that the port comes free, and ahead of that.
+	/*
+	 * The last two arrive in the very picosecond that the port comes free, and ahead of that.
 	 */
 	cr_expect_eq(fabric.ports[5].counters.max_queue_bytes, 11 * (uint64_t)FRAME_BYTES);
 }

@@ -12,7 +12,7 @@ static const struct in6_addr *gid(const char *text)
 	struct in_addr ipv4;
 
 	if (inet_pton(AF_INET, text, &ipv4) == 1)
-		address = gid_from_ipv4(ipv4);
+		address = ip_from_ipv4(ipv4);
 	else
 		cr_assert_eq(inet_pton(AF_INET6, text, &address), 1);
 	return &address;

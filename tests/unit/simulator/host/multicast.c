@@ -2,7 +2,7 @@
 
 TestSuite(host_multicast, .fini = stop_cluster, .timeout = 60);
 
-#define GROUP gid_from_ipv4((struct in_addr){ htonl(0xef000001) })
+#define GROUP ip_from_ipv4((struct in_addr){ htonl(0xef000001) })
 
 static struct program *member_on(const char *host)
 {

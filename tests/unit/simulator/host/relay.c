@@ -167,7 +167,7 @@ static enum client_id receiver_of(struct in6_addr destination, uint32_t qpn)
 
 Test(host_relay, the_headers_choose_the_client_that_gets_a_frame)
 {
-	struct in6_addr outside = gid_from_ipv4((struct in_addr){ htonl(0xc0000201) });
+	struct in6_addr outside = ip_from_ipv4((struct in_addr){ htonl(0xc0000201) });
 
 	start_cluster(STAR, (struct test_options){ 0 });
 	topology->nodes[2].settings.guest = true;

@@ -63,7 +63,7 @@ Test(host_requests, a_connection_gets_its_peers_mac_and_a_timer_seed_of_its_own)
 Test(host_requests, a_peer_that_does_not_exist_times_out)
 {
 	start_pair(STAR, (struct test_options){ .direct = true });
-	cr_expect_eq(connect_to(requester, gid_from_ipv4((struct in_addr){ htonl(0xc0000201) }), 5),
+	cr_expect_eq(connect_to(requester, ip_from_ipv4((struct in_addr){ htonl(0xc0000201) }), 5),
 		     ETIMEDOUT);
 }
 

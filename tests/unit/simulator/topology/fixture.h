@@ -30,7 +30,8 @@ static inline struct memory_file memory_file(const char *text)
 /* An error's text starts at the line number: the file's name is checked and cut. */
 static inline struct topology *try_load(const char *text, struct topology_error *error)
 {
-	struct topology *topology = topology_parse("net.yaml", text, error);
+	struct topology *topology =
+		topology_parse("net.yaml", text, &(struct overrides){ 0 }, error);
 	size_t length = strlen("net.yaml:");
 
 	if (!topology) {
@@ -60,7 +61,7 @@ static inline struct topology *load(const char *text)
 static inline struct topology *load_file(const char *path)
 {
 	struct topology_error error;
-	struct topology *topology = topology_load(path, &error);
+	struct topology *topology = topology_load(path, &(struct overrides){ 0 }, &error);
 
 	cr_assert_not_null(topology, "%s", error.text);
 	return topology;

@@ -1,4 +1,5 @@
-/* The two ends of a channel under test. Each numbers its records, and expects the other's in order.
+/*
+ * The two ends of a channel under test. Each numbers its records, and expects the other's in order.
  */
 #pragma once
 

@@ -70,7 +70,7 @@ Test(icrc, gives_back_the_id_of_every_captured_ipv4_frame)
 	for (char **path = files.gl_pathv; *path; path++) {
 		for (unsigned int n = 1; read_frame(*path, n, &frame); n++) {
 			cr_assert(packet_decode(&packet, frame.bytes, frame.size));
-			if (!gid_is_ipv4(&packet.path.source))
+			if (!ip_is_ipv4(&packet.path.source))
 				continue;
 
 			uint16_t id = hide_id(&frame, packet.path);

@@ -28,7 +28,8 @@ Test(dma, the_last_aligned_word_is_written_last_and_whole)
 {
 	static const size_t word_bytes[] = { [16] = 8, [17] = 1, [18] = 2, [19] = 1, [20] = 4 };
 
-	/* The mark is stored between the body and the last word. Here it overwrites their source.
+	/*
+	 * The mark is stored between the body and the last word. Here it overwrites their source.
 	 */
 	for (size_t size = 16; size <= 20; size++) {
 		_Alignas(8) uint8_t memory[24] = { 0 };

@@ -129,7 +129,7 @@ static struct in6_addr gid_of(const struct end *end)
 
 	if (end->rig->options.ipv6)
 		return (struct in6_addr){ .s6_addr = { 0x20, 0x01, 0x0d, 0xb8, [15] = host } };
-	return gid_from_ipv4((struct in_addr){ htonl(0xc0000200 + host) });
+	return ip_from_ipv4((struct in_addr){ htonl(0xc0000200 + host) });
 }
 
 static uint32_t qpn_of(const struct end *end)

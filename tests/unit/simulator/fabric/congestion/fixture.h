@@ -1,4 +1,5 @@
-/* One algorithm with the test in the NIC's place, and the incast on which algorithms are compared.
+/*
+ * One algorithm with the test in the NIC's place, and the incast on which algorithms are compared.
  */
 #pragma once
 

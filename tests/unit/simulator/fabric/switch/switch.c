@@ -56,7 +56,8 @@ Test(switching, weights_share_bytes_and_a_late_priority_has_saved_up_nothing)
 	      "  {from: h3, to: h1, size: 5MB, priority: 2, mtu: 1024, start: 3ms}]\n");
 	run_flows();
 
-	/* Equal bytes of frames: 1,082 of these for each 1,082 of 4,154, and 24 of line for each.
+	/*
+	 * Equal bytes of frames: 1,082 of these for each 1,082 of 4,154, and 24 of line for each.
 	 */
 	expect_within(flow_gbps(1), 40 * 1024 / (1106 + 1082 * 4178.0 / 4154), 0.005);
 }
@@ -110,7 +111,7 @@ static void expect_valid_with(const struct note *note, enum ecn ecn)
 	cr_assert(packet_decode(&packet, note->bytes, note->size));
 	cr_expect(icrc_check(note->bytes, note->size));
 	expect_exactly(packet.path.traffic_class, 104 | ecn);
-	if (!gid_is_ipv4(&packet.path.source))
+	if (!ip_is_ipv4(&packet.path.source))
 		return;
 	for (size_t i = 0; i < IPV4_BYTES; i += 2)
 		sum += (uint32_t)(header[i] << 8 | header[i + 1]);
@@ -150,8 +151,8 @@ Test(switching, a_mark_is_in_the_real_header_whose_checksum_and_icrc_hold)
 
 		sender_init(&sender, index_of("h2"), index_of("h1"), 0);
 		for (uint32_t psn = 0; psn < 3; psn++)
-			send_real_frame(&sender,
-					version == 4 ? gid_from_ipv4(nic->ipv4) : nic->ipv6, psn);
+			send_real_frame(&sender, version == 4 ? ip_from_ipv4(nic->ipv4) : nic->ipv6,
+					psn);
 		fabric_advance(&fabric, MS(2));
 		cr_assert_eq(sent->count, 3);
 		for (size_t i = 0; i < 3; i++)

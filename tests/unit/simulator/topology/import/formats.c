@@ -9,7 +9,8 @@ Test(formats, a_file_that_is_no_topology_is_refused_by_name)
 	expect_error("0 0\n1000 50\n9000 100\n", 1, "a distribution of flow sizes");
 	expect_error("1\n1 2 3 100 7000 2\n", 2, "a flow file, which goes with --flows");
 	expect_error("nodes: 16\n", 1, "unknown key 'nodes'");
-	cr_assert_null(topology_parse("file", "3 1 2\n0\n0 1 1Gbps 1us 0\n", &error));
+	cr_assert_null(topology_parse("file", "3 1 2\n0\n0 1 1Gbps 1us 0\n",
+				      &(struct overrides){ 0 }, &error));
 	cr_expect_null(strstr(error.text, "looks like"), "%s", error.text);
 }
 

@@ -8,8 +8,8 @@ TestSuite(sizes, .timeout = 60);
 Test(sizes, a_file_gives_the_flows_that_its_points_would)
 {
 	struct topology_error error;
-	struct topology *named =
-		topology_parse("tests/imports/net.yaml", POISSON "sizes.txt}]", &error);
+	struct topology *named = topology_parse("tests/imports/net.yaml", POISSON "sizes.txt}]",
+						&(struct overrides){ 0 }, &error);
 	struct topology *listed = load(POISSON "{0: 0, 2KB: 40%, 30KB: 92.5%, 1MB: 100%}}]");
 
 	cr_assert_not_null(named, "%s", error.text);

@@ -15,8 +15,8 @@ static struct topology *try_with(const char *text, const char *const *pairs)
 	for (; *pairs; pairs += 2)
 		assignments_add(&list, (struct place){ "--set", 0 }, pairs[0], "%s", pairs[1]);
 
-	struct topology *topology = topology_parse_with(
-		"net", text, &(struct overrides){ .assignments = &list }, &error);
+	struct topology *topology =
+		topology_parse("net", text, &(struct overrides){ .assignments = &list }, &error);
 
 	assignments_free(&list);
 	return topology;

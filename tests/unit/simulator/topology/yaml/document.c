@@ -57,11 +57,11 @@ Test(document, unreadable_files_are_named)
 {
 	struct topology_error error;
 
-	cr_expect_null(topology_load("/dev/null/a.yaml", &error));
+	cr_expect_null(topology_load("/dev/null/a.yaml", &(struct overrides){ 0 }, &error));
 	cr_expect_str_eq(error.text, "/dev/null/a.yaml: cannot open it: Not a directory");
-	cr_expect_null(topology_load("/", &error));
+	cr_expect_null(topology_load("/", &(struct overrides){ 0 }, &error));
 	cr_expect_str_eq(error.text, "/: cannot read it: Is a directory");
-	cr_expect_null(topology_load("/dev/zero", &error));
+	cr_expect_null(topology_load("/dev/zero", &(struct overrides){ 0 }, &error));
 	cr_expect_str_eq(error.text, "/dev/zero:1: the file is larger than the limit of 8 MiB");
 }
 

@@ -116,8 +116,7 @@ Test(load, overrides_come_before_flows_and_checks)
 		 "generate: {star: {hosts: 2, host_links: {rate: 1G}}}\nseed: 5\n%s",
 		 strstr(text, "flows"));
 
-	struct topology *overridden =
-		topology_load_with(memory_file(text).path, &overrides, &error);
+	struct topology *overridden = topology_load(memory_file(text).path, &overrides, &error);
 	struct topology *written = load(same);
 
 	cr_assert_not_null(overridden, "%s", error.text);
