@@ -20,11 +20,13 @@ endif()
 # rocefab_add_test(NAME name [OPTIONS option...] COMMAND word...)
 # rocefab_add_test(NAME name [OPTIONS option...] SERVER word... CLIENT word...)
 #
+# Either form may also have add_test's WORKING_DIRECTORY and CONFIGURATIONS.
+#
 # A CMake list would split or drop some words, such as "a;b", "[" and "". So each section is kept as
 # code that refers to the arguments, like ` "${ARGV3}" "${ARGV4}"`, and that code is evaluated.
 function(rocefab_add_test)
   set(keywords NAME OPTIONS COMMAND SERVER CLIENT)
-  foreach(section IN LISTS keywords ITEMS stray)
+  foreach(section IN LISTS keywords ITEMS stray add_test)
     set(code_${section} "")
     set(count_${section} 0)
   endforeach()
@@ -35,11 +37,19 @@ function(rocefab_add_test)
     set(word "${ARGV${index}}")
     if(word IN_LIST keywords)
       set(section "${word}")
+    elseif(word STREQUAL "COMMAND_EXPAND_LISTS")
+      # run-test.sh tells the sections apart by their numbers of words.
+      message(FATAL_ERROR "rocefab_add_test does not take COMMAND_EXPAND_LISTS")
     else()
-      if(section STREQUAL "NAME")
+      if(word MATCHES "^(WORKING_DIRECTORY|CONFIGURATIONS)$")
+        set(section add_test)
+      elseif(section STREQUAL "NAME")
         set(name "${word}")
-      elseif(NOT section STREQUAL "OPTIONS" AND count_${section} EQUAL 0 AND TARGET "${word}")
-        set(ARGV${index} "$<TARGET_FILE:${word}>")
+      elseif(section MATCHES "COMMAND|SERVER|CLIENT" AND count_${section} EQUAL 0 AND TARGET "${word}")
+        get_target_property(type "${word}" TYPE)
+        if(type STREQUAL "EXECUTABLE")
+          set(ARGV${index} "$<TARGET_FILE:${word}>")
+        endif()
       endif()
       string(APPEND code_${section} " \"\${ARGV${index}}\"")
       math(EXPR count_${section} "${count_${section}} + 1")
@@ -53,8 +63,9 @@ function(rocefab_add_test)
     message(FATAL_ERROR "rocefab_add_test takes one NAME, and either COMMAND or both SERVER and CLIENT")
   endif()
 
-  # A name that is not a plain file name gets a hash, so that two tests never share a folder.
+  # A name that is not a short and plain file name gets a hash, so that two tests never share a folder.
   string(REGEX REPLACE "^[.]|[^A-Za-z0-9_.-]" "_" folder "${name}")
+  string(SUBSTRING "${folder}" 0 200 folder)
   if(NOT folder STREQUAL name)
     string(MD5 hash "${name}")
     string(SUBSTRING "${hash}" 0 8 hash)
@@ -64,7 +75,7 @@ function(rocefab_add_test)
   cmake_language(EVAL CODE "add_test(NAME ${code_NAME} COMMAND
     \"\${CMAKE_CURRENT_FUNCTION_LIST_DIR}/run-test.sh\" $<TARGET_FILE:rocefab::rocefab>
     \"\${CMAKE_CURRENT_BINARY_DIR}/rocefab-results/\${folder}\" ${count_OPTIONS} ${count_SERVER}
-    ${code_OPTIONS} ${code_COMMAND} ${code_SERVER} ${code_CLIENT})")
+    ${code_OPTIONS} ${code_COMMAND} ${code_SERVER} ${code_CLIENT} ${code_add_test})")
 endfunction()
 
 cmake_policy(POP)

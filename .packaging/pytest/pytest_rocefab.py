@@ -5,6 +5,7 @@ that the programs and their children can be ended together. That group's leader 
 shell that waits for the end of a pipe from pytest, and cleans up if pytest is killed.
 """
 import contextlib
+import dataclasses
 import functools
 import json
 import os
@@ -15,18 +16,18 @@ import subprocess
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-Word = str | int | os.PathLike[str]
+Word = str | bytes | int | float | os.PathLike[str]
 
 TIMEOUT_S = 60.0
 GRACE_S = 1.0  # between SIGTERM and SIGKILL, as at the end of `rocefab run`
 SNAP_BYTES = 512  # enough for any headers, and for a whole CM message
-KEEPER = 'read -r line; "$0" down --name "$1"; kill -KILL 0'
+KEEPER = 'trap "" TERM; read -r line; "$0" down --name "$1"; kill -KILL 0'
 
 
 class RocefabError(Exception):
@@ -67,6 +68,8 @@ class Host:
     def _arguments(self, command: Sequence[Word], options: dict[str, Any]) -> dict[str, Any]:
         if isinstance(command, str) or options.get('shell'):
             raise TypeError("give the command as a list of words, such as ['sh', '-c', SCRIPT]")
+        if refused := options.keys() & {'preexec_fn', 'process_group', 'start_new_session'}:
+            raise TypeError(f"{min(refused)} cannot be given, since the plugin chooses the program's process group")
         fabric = self._fabric
         return {
             'text': True,
@@ -114,7 +117,7 @@ class Fabric:
         result = subprocess.run(self._command_line(*words), env=self._environment(None),
                                 stdin=subprocess.DEVNULL, capture_output=True, text=True, errors='replace')
         if result.returncode:
-            raise RocefabError(f'rocefab {words[0]} exited with {result.returncode}:\n{result.stderr}')
+            raise RocefabError(f'rocefab {result.args[1]} exited with {result.returncode}:\n{result.stderr}')
         sys.stderr.write(result.stderr)
         return result.stdout
 
@@ -142,10 +145,24 @@ class Fabric:
             self.command('down')
 
     def _command_line(self, *words: Word) -> list[str]:
-        return [self._program, *(os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in words)]
+        return [self._program, *(os.fsdecode(word) if isinstance(word, bytes | os.PathLike) else str(word)
+                                 for word in words)]
 
     def _environment(self, given: dict[str, str] | None) -> dict[str, str]:
         return {**(os.environ if given is None else given), **self._location}
+
+
+@dataclasses.dataclass
+class Evidence:
+    """The files of the current test's fabric. They are removed only once the whole test is known to have passed."""
+    folder: Path
+    failed: bool = False
+
+    def __str__(self) -> str:
+        return f'rocefab: the capture, report and statistics are in {self.folder}'
+
+
+EVIDENCE = pytest.StashKey[Evidence]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -169,15 +186,30 @@ def options_for(request: pytest.FixtureRequest) -> list[Word]:
 def fabric(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Fabric]:
     """A fabric for this test alone. Its capture, report and statistics are kept if the test fails."""
     __tracebackhide__ = True
-    earlier_failures = request.session.testsfailed
     running = Fabric(options_for(request), tmp_path_factory.mktemp('rocefab'))
+    request.config.stash[EVIDENCE] = Evidence(running.folder)
     yield running
-    passed = False
-    try:
-        running.close()
-        passed = request.session.testsfailed == earlier_failures
-    finally:
-        if passed:
-            shutil.rmtree(running.folder)
-        else:
-            print(f'rocefab: the capture, report and statistics are in {running.folder}', file=sys.stderr)
+    running.close()
+
+
+# This wraps the other plugins' hooks, so xfail has already had its say.
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)  # type: ignore[misc]
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """Names the folder in the report of a failed phase, and removes the folder if no phase has failed."""
+    report = (yield).get_result()
+    evidence = item.config.stash.get(EVIDENCE, None)
+    if evidence is None:
+        return
+    if report.failed:
+        evidence.failed = True
+        report.sections.append(('Kept by rocefab', str(evidence)))
+    if report.when == 'teardown':
+        del item.config.stash[EVIDENCE]
+        if not evidence.failed:
+            shutil.rmtree(evidence.folder)
+
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    """Names the folder of a test that was interrupted, and so has no report."""
+    if EVIDENCE in config.stash:
+        terminalreporter.write_line(str(config.stash[EVIDENCE]))

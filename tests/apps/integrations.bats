@@ -24,6 +24,10 @@ assert_evidence() {
 	assert_stats "$1/stats.json" '.hosts.h2.cm_messages_sent > 0'
 }
 
+named_folders() {
+	sed -n 's/^rocefab: the capture, .* are in //p' <<<"$output"
+}
+
 programs_and_fabrics_are_gone() {
 	local pid pids
 	read -ra pids <started
@@ -54,17 +58,25 @@ programs_and_fabrics_are_gone() {
 }
 
 @test "pytest: a failure keeps its capture, and shows rocefab's words" {
-	local folders
+	local folder folders
 	cp "$ROOT/tests/apps/plugin_cases.py" .
 	A_SECRET=swordfish expect_pytest 1 plugin_cases.py -k bad -vv
 	[[ $output != *swordfish* && $output != *"'env'"* ]]
-	assert_contains "$output" '1 failed, 1 passed' '2 errors' 'nothing listens' 'totals.frames == 0' \
+	assert_contains "$output" '1 failed, 2 passed' '4 errors' 'nothing listens' 'totals.frames == 0' \
 		"bad loss 'lots'"
-	mapfile -t folders < <(sed -n 's/^rocefab: the capture, .* are in //p' <<<"$output")
-	assert_equal "${#folders[@]}" 2
-	assert_evidence "${folders[0]}"
-	assert_evidence "${folders[1]}"
+	mapfile -t folders < <(named_folders)
+	assert_equal "${#folders[@]}" 4
+	for folder in "${folders[@]}"; do
+		assert_evidence "$folder"
+	done
 	assert_nothing_left
+}
+
+@test "pytest: a test that is interrupted keeps its capture, and its programs end" {
+	cp "$ROOT/tests/apps/plugin_cases.py" .
+	expect 2 env --default-signal=INT python3 -m pytest --basetemp kept plugin_cases.py::test_interrupted </dev/null
+	assert_evidence "$(named_folders)"
+	programs_and_fabrics_are_gone
 }
 
 @test "pytest: when it is killed, its programs and its fabric end" {
@@ -87,22 +99,37 @@ programs_and_fabrics_are_gone() {
 		rocefab_add_test(NAME "../odd name" SERVER rping -s -C 1
 		                 CLIENT sh -c [[printf '<%s>' "$@" >words; rping -c -C 1 -a h1]] sh
 		                        "a;b" "" "[" "it's" [[$(touch x)]] [[${name}\]] $<UPPER_CASE:app>)
+		add_custom_target(rping)
 		rocefab_add_test(NAME fails OPTIONS --host h2 COMMAND rping -c -a h1)
+		string(REPEAT n 300 long)
+		rocefab_add_test(NAME ${long} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR} OPTIONS --strict COMMAND test -e CMakeLists.txt)
 		add_test(NAME program COMMAND rocefab::rocefab --version)
 	END
 	expect 0 cmake -Werror=dev -S . -B 'the build'
 	expect 0 env -u MAKEFLAGS cmake --build 'the build'
 	expect 8 env --chdir='the build' ctest -j 2 --output-on-failure
-	assert_contains "$output" '1 tests failed out of 5' "are in $scratch/$results/fails"
+	assert_contains "$output" '1 tests failed out of 6' "are in $scratch/$results/fails"
 	assert_equal "$(<'the build/words')" "<a;b><><[><it's><\$(touch x)><\${name}\\><APP>"
 	assert_stats "$results/transfer_with_loss/stats.json" '.totals.retransmitted_packets > 0'
 	assert_evidence "$results/fails"
 	assert_equal "$(find "$results" -type f ! -name stats.json ! -path '*/fails/*')" ''
-	assert_equal "$(find "$results" -name stats.json | wc -l)" 4
+	assert_equal "$(find "$results" -name stats.json | wc -l)" 5
 
 	echo 'rocefab_add_test(NAME half SERVER app)' >>CMakeLists.txt
 	expect 1 cmake -S . -B 'the build'
 	assert_contains "$errors" 'rocefab_add_test takes one NAME'
+}
+
+@test "CMake: a project may ask for this release or an earlier one" {
+	local version request found=()
+	version=$(rocefab --version | cut -d ' ' -f 2)
+	for request in 0.1 "$version EXACT" "0.1...$version" '0.1 EXACT' "$version.1" "0.1...<$version"; do
+		printf '%s\n' 'cmake_minimum_required(VERSION 3.19)' 'project(example NONE)' \
+			"find_package(rocefab $request QUIET)" 'message("${rocefab_FOUND}")' >CMakeLists.txt
+		expect 0 cmake -S . -B build
+		found+=("$errors")
+	done
+	assert_equal "${found[*]}" '1 1 1 0 0 0'
 }
 
 # expect_action STATUS INPUT=VALUE...: sets $results to the action's output.
@@ -129,13 +156,16 @@ expect_action() {
 	assert_contains "$output" '@pytest.mark.rocefab'
 	assert_contains "$(<variables)" :/theirs
 
-	expect_action 0 options=$'--hosts 3 --host h3\n--trace "$(touch x); `y` *" --expect \'totals.frames == 0\'' \
+	expect_action 0 options=$'--hosts 3 \\\n  --host h3\n--trace "$(touch x); `y` *" --expect \'totals.frames == 0\'' \
 		run=$'uname -n\necho "it\'s $ROCEFAB_ADDR"'
 	assert_equal "$output" $'h3\nit\'s 127.47.0.3'
 	[[ -e '$(touch x); `y` *' && ! -e x ]]
 
 	expect_action 255 options='--host h2' run=$'rping -c -a h1 | cat\ntouch x'
 	[[ ! -e x ]]
+	assert_evidence "$results"
+
+	expect_action 143 options='--host h2' run='rping -c -a h1 || kill "$RUNNER_PID"; sleep 30'
 	assert_evidence "$results"
 
 	expect_action 1 subcommand=sweep options='--seeds 1..2 --reruns 0' run=false

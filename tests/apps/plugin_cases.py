@@ -31,8 +31,8 @@ def test_good_words_stay_text(fabric, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv('TMPDIR', str(tmp_path))
     words = ['a b', '$(touch x)', "it's", '', '--name']
-    result = fabric['h3'].run(['printf', '%s\n', *words, Path('p')], capture_output=True, env={})
-    assert result.stdout.splitlines() == [*words, 'p']
+    result = fabric['h3'].run(['printf', '%s\n', *words, Path('p'), b'b'], capture_output=True, env={})
+    assert result.stdout.splitlines() == [*words, 'p', 'b']
     assert fabric['h3'].run(['sh', '-c', 'uname -n; cat'], input='in', capture_output=True).stdout == 'h3\nin'
 
 
@@ -43,6 +43,8 @@ def test_good_mistakes_are_named(fabric):
         fabric['h1'].wait(timeout=0.01)
     with pytest.raises(TypeError, match='list of words'):
         fabric['h1'].run('ibv_devinfo -v')
+    with pytest.raises(TypeError, match='preexec_fn'):
+        fabric['h1'].start(['true'], preexec_fn=os.setsid)
     with pytest.raises(subprocess.CalledProcessError):
         fabric['h1'].run(['false'])
 
@@ -70,6 +72,32 @@ def test_bad_expectation(fabric):
 @pytest.mark.rocefab('--loss', 'lots')
 def test_bad_option(fabric):
     pass
+
+
+@pytest.fixture
+def fails_before(fabric):
+    ping(fabric)
+    raise RuntimeError
+
+
+@pytest.fixture
+def fails_after(fabric):
+    yield ping(fabric)
+    raise RuntimeError
+
+
+def test_bad_setup(fails_before):
+    pass
+
+
+def test_bad_teardown(fails_after):
+    pass
+
+
+def test_interrupted(fabric):
+    ping(fabric)
+    start_stubborn_program(fabric)
+    fabric['h1'].run(['sh', '-c', f'kill -INT {os.getpid()}; sleep 1000'])
 
 
 def test_killed(fabric):

@@ -24,9 +24,10 @@ install_rocefab() {
 	echo "PYTHONPATH=$prefix/share/rocefab/pytest${PYTHONPATH:+:$PYTHONPATH}" >>"$GITHUB_ENV"
 }
 
-# Fills the array `options`. xargs honours quotes and backslashes as a shell does, and expands nothing.
+# Fills the array `options`. xargs honours quotes and backslashes, and expands nothing. It would take a
+# backslash at the end of a line for a quoted newline, so those lines are joined first.
 split_options() {
-	mapfile -d '' options < <(xargs --no-run-if-empty printf '%s\0' <<<"$INPUT_OPTIONS")
+	mapfile -d '' options < <(xargs --no-run-if-empty printf '%s\0' <<<"${INPUT_OPTIONS//$'\\\n'/}")
 	wait $! || fail "the input 'options' has a quote that is not closed on its line"
 }
 

@@ -17,7 +17,8 @@ outputs:
     description: The folder of the output files.
     value: ${{ steps.run.outputs.results }}
 
-# Inputs reach action.sh through the environment, so that no shell takes them for code.
+# Inputs reach action.sh through the environment, so that no shell takes them for code. The runner
+# signals only a step's own process, so with `exec` rocefab hears of a timeout, and completes its files.
 runs:
   using: composite
   steps:
@@ -31,9 +32,9 @@ runs:
         INPUT_RUN: ${{ inputs.run }}
         INPUT_OPTIONS: ${{ inputs.options }}
         INPUT_SUBCOMMAND: ${{ inputs.subcommand }}
-      run: '"$GITHUB_ACTION_PATH/action.sh" run'
+      run: exec "$GITHUB_ACTION_PATH/action.sh" run
     - name: Keep the results of a failure
-      if: failure() && steps.run.outputs.results
+      if: (failure() || cancelled()) && steps.run.outputs.results
       uses: actions/upload-artifact@v4
       with:
         name: ${{ steps.run.outputs.artifact }}
