@@ -17,10 +17,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* libibverbs keeps private fields behind these two public structs. Start them zeroed. */
+/* libibverbs keeps private fields behind these two structs, and may add more. Zero them. */
 struct abi_mr {
 	struct ibv_mr ibv;
-	int private_tail[4];
+	int private_tail[16];
 };
 
 struct abi_qp {
@@ -109,10 +109,7 @@ struct abi_driver {
 	 */
 	int (*open)(struct ibv_context *context);
 
-	/*
-	 * Returns a new completion channel's descriptor, which libibverbs closes; or -1 with errno
-	 * set.
-	 */
+	/* Returns a completion channel's descriptor, which libibverbs closes; or -1 and errno. */
 	int (*create_channel)(struct ibv_context *context);
 };
 

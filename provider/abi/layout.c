@@ -43,7 +43,8 @@ struct visible_verb {
 
 #define VERB(verb, member)                                                                         \
 	{                                                                                          \
-#verb, offsetof(struct abi_ops, verb), offsetof(struct verbs_context, member)      \
+		.name = #verb, .in_driver = offsetof(struct abi_ops, verb),                        \
+		.in_context = offsetof(struct verbs_context, member)                               \
 	}
 #define PUBLIC(verb)   VERB(verb, context.ops.verb)
 #define COMPAT(verb)   VERB(verb, context.ops._compat_##verb)
@@ -192,8 +193,9 @@ static void *alloc_scratch_context(struct ibv_device *device, int cmd_fd, void *
 
 static bool detect_context_layout(const struct abi_ops *ops)
 {
-	static const struct verbs_device_ops scratch_ops = { .alloc_context =
-								     alloc_scratch_context };
+	static const struct verbs_device_ops scratch_ops = {
+		.alloc_context = alloc_scratch_context,
+	};
 
 	/* The scratch device has no sysfs entry, so ibv_open_device opens no file for it. */
 	struct verbs_device scratch = { .ops = &scratch_ops, .refcount = 1 };

@@ -96,7 +96,7 @@ bool library_bind(void *handle)
 		return false;
 	library.reg_mr_ex = dlsym(handle, "ibv_reg_mr_ex");
 	library.query_port_speed = dlsym(handle, "ibv_query_port_speed");
-	dlerror(); /* older releases lack the function; clear the error for the program */
+	dlerror(); /* older releases lack these two; clear the error for the program */
 	return (library.alloc_context = find(handle, "_verbs_init_and_alloc_context")) &&
 	       (library.set_ops = find(handle, "verbs_set_ops")) &&
 	       (library.uninit_context = find(handle, "verbs_uninit_context")) &&

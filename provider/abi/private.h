@@ -13,6 +13,12 @@ enum {
 	/* Upper bounds on the sizes that differ between releases, with room to grow. */
 	MAX_SLOTS = 256,
 	MAX_CONTEXT_FRONT_BYTES = 1024,
+
+	/*
+	 * A struct that we allocate and the library uses ends with this many words of zeros. A
+	 * newer library keeps its new members there, since no self-test would notice an overrun.
+	 */
+	SPARE_WORDS = 16,
 };
 
 struct verbs_match_ent {
@@ -33,11 +39,10 @@ struct verbs_device {
 	void *entry[2];
 	void *sysfs;
 	uint64_t core_support;
+	uint64_t spare[SPARE_WORDS];
 };
 
-/*
- * A context is a `void *` here, because the library's verbs_context may differ from our header's.
- */
+/* A context is a `void *` here, since the library's verbs_context may differ from our header's. */
 struct verbs_device_ops {
 	const char *name;
 	uint32_t match_min_abi_version;
@@ -49,6 +54,7 @@ struct verbs_device_ops {
 	void *(*import_context)(struct ibv_device *device, int cmd_fd);
 	struct verbs_device *(*alloc_device)(void *sysfs);
 	void (*uninit_device)(struct verbs_device *device);
+	uint64_t spare[SPARE_WORDS];
 };
 
 /* The start of ibv_mr_init_attr, which our own header may lack. It grows at its end. */
@@ -58,7 +64,7 @@ struct mr_request {
 	uint64_t comp_mask;
 	uint64_t iova;
 	void *address;
-	uint64_t later[16];
+	uint64_t spare[SPARE_WORDS];
 };
 
 enum {
@@ -95,10 +101,7 @@ struct library {
 
 extern struct library library;
 
-/*
- * Finds the functions of the libibverbs that `handle` names. Prints why and returns false if it
- * cannot.
- */
+/* Finds the functions of the libibverbs in `handle`, or prints why not and returns false. */
 bool library_bind(void *handle);
 
 /*

@@ -1,3 +1,4 @@
+/* A queue pair that is connected to itself, which carries the other tests' traffic. */
 #include <string.h>
 
 #include "provider/self_test/self_test.h"
@@ -72,7 +73,7 @@ void loop_post(const struct rig *rig, struct ibv_qp *qp, struct ibv_send_wr requ
 	CALL(ibv_post_send(qp, &request, &refused));
 }
 
-/* It calls the verbs plainly, so that a fault is put down to the verb that made the key. */
+/* This does without CALL, so that a fault is put down to the verb that made the key. */
 void loop_write(const struct rig *rig, uint64_t address, uint32_t rkey)
 {
 	struct ibv_sge source = loop_source(rig);

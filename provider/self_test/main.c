@@ -1,15 +1,17 @@
-/* Usage, inside a run: rocefab-self-test LIBRARY, which is the libibverbs that it must have loaded.
- */
+/* Usage, inside a run: rocefab-self-test LIBRARY. LIBRARY is the libibverbs that it must load. */
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "provider/common/say.h"
 #include "provider/self_test/self_test.h"
 
 enum {
-	TIME_LIMIT_S = 20
+	TIME_LIMIT_S = 20,
+	MAX_GIDS = 16,
+	DEFAULT_PKEY = 0xffff,
 };
 
 static char verb[64] = "the self-test";
@@ -90,7 +92,8 @@ static void test_queries(struct ibv_context *context)
 	uint64_t speed = 0;
 
 	CALL(ibv_query_device(context, &device));
-	EXPECT(device.phys_port_cnt == 1);
+	EXPECT(device.phys_port_cnt == 1 &&
+	       device.node_guid == ibv_get_device_guid(context->device));
 	CALL(ibv_query_device_ex(context, NULL, &extended));
 	EXPECT(extended.orig_attr.max_qp == device.max_qp && extended.max_dm_size > 0);
 	CALL(ibv_query_port(context, PORT, &port));
@@ -103,6 +106,24 @@ static void test_queries(struct ibv_context *context)
 	}
 }
 
+/* The library answers these by itself, from what the shim shows it in the kernel's place. */
+static void test_port_tables(struct ibv_context *context, struct ibv_global_route *route)
+{
+	struct ibv_gid_entry table[MAX_GIDS];
+	struct ibv_gid_entry entry;
+	__be16 pkey = 0;
+
+	CALL(ibv_query_gid(context, PORT, route->sgid_index, &route->dgid));
+	CALL(ibv_query_gid_ex(context, PORT, route->sgid_index, &entry, 0));
+	EXPECT(entry.gid_type == IBV_GID_TYPE_ROCE_V2 && entry.ndev_ifindex != 0);
+	EXPECT(memcmp(&entry.gid, &route->dgid, sizeof(entry.gid)) == 0);
+	begin_call("ibv_query_gid_table");
+	EXPECT(ibv_query_gid_table(context, table, MAX_GIDS, 0) > route->sgid_index);
+	EXPECT(memcmp(&table[route->sgid_index], &entry, sizeof(entry)) == 0);
+	CALL(ibv_query_pkey(context, PORT, 0, &pkey));
+	EXPECT(pkey == DEFAULT_PKEY);
+}
+
 int main(int argc, char **argv)
 {
 	struct rig rig = { .route = { .is_global = true,
@@ -113,7 +134,7 @@ int main(int argc, char **argv)
 	catch_signals();
 	rig.context = open_device();
 	test_queries(rig.context);
-	CALL(ibv_query_gid(rig.context, PORT, rig.route.grh.sgid_index, &rig.route.grh.dgid));
+	test_port_tables(rig.context, &rig.route.grh);
 	rig.pd = CREATE(ibv_alloc_pd(rig.context));
 	loop_open(&rig);
 	test_memory(&rig);
@@ -123,7 +144,7 @@ int main(int argc, char **argv)
 
 	int async_fd = rig.context->async_fd;
 
-	/* This is free_context. */
+	/* The library calls the provider's free_context, which has the descriptor closed. */
 	CALL(ibv_close_device(rig.context));
 	EXPECT(fcntl(async_fd, F_GETFD) < 0);
 	return EXIT_SUCCESS;

@@ -1,3 +1,4 @@
+/* Completion queues and their events, shared receive queues, datagrams and XRC. */
 #include <errno.h>
 #include <fcntl.h>
 
@@ -7,18 +8,13 @@ enum {
 	REQUEST_ID = 77,
 	QKEY = 0x1234,
 	MULTICAST_QPN = 0xffffff,
+
+	/*
+	 * As the library returns an event, it calls the provider's cq_event or async_event, which
+	 * releases the next event. So only a second event shows that the call was made.
+	 */
+	EVENT_ROUNDS = 2,
 };
-
-/* The library calls the provider's cq_event as it returns the event. */
-static void await_cq_event(struct ibv_comp_channel *channel, const struct ibv_cq *expected)
-{
-	struct ibv_cq *cq;
-	void *cq_context;
-
-	CALL(ibv_get_cq_event(channel, &cq, &cq_context));
-	EXPECT(cq == expected);
-	ibv_ack_cq_events(cq, 1);
-}
 
 static void write_by_extended_verbs(struct rig *rig, struct ibv_qp *qp)
 {
@@ -31,6 +27,22 @@ static void write_by_extended_verbs(struct rig *rig, struct ibv_qp *qp)
 	ibv_wr_rdma_write(extended, rig->mr->rkey, loop_empty_target(rig).addr);
 	ibv_wr_set_sge_list(extended, 1, &source);
 	CALL(ibv_wr_complete(extended));
+}
+
+static void test_cq_event(struct rig *rig, struct ibv_qp *qp, struct ibv_cq_ex *extended)
+{
+	struct ibv_cq *cq;
+	void *cq_context;
+
+	CALL(ibv_req_notify_cq(qp->send_cq, 0));
+	write_by_extended_verbs(rig, qp);
+	CALL(ibv_get_cq_event(extended->channel, &cq, &cq_context));
+	EXPECT(cq == qp->send_cq);
+	ibv_ack_cq_events(cq, 1);
+	CALL(ibv_start_poll(extended, &(struct ibv_poll_cq_attr){ 0 }));
+	EXPECT(extended->wr_id == REQUEST_ID && extended->status == IBV_WC_SUCCESS);
+	ibv_end_poll(extended);
+	EXPECT(loop_has_message(rig, rig->buffers.target));
 }
 
 static void test_extended_queues(struct rig *rig)
@@ -56,13 +68,8 @@ static void test_extended_queues(struct rig *rig)
 	struct ibv_qp *qp = CREATE(ibv_create_qp_ex(rig->context, &qp_attr));
 
 	loop_connect(rig, qp);
-	CALL(ibv_req_notify_cq(cq, 0));
-	write_by_extended_verbs(rig, qp);
-	await_cq_event(channel, cq);
-	CALL(ibv_start_poll(extended, &(struct ibv_poll_cq_attr){ 0 }));
-	EXPECT(extended->wr_id == REQUEST_ID && extended->status == IBV_WC_SUCCESS);
-	ibv_end_poll(extended);
-	EXPECT(loop_has_message(rig, rig->buffers.target));
+	for (int round = 0; round < EVENT_ROUNDS; round++)
+		test_cq_event(rig, qp, extended);
 	CALL(ibv_destroy_qp(qp));
 	CALL(ibv_destroy_cq(cq));
 	CALL(ibv_destroy_comp_channel(channel));
@@ -110,22 +117,28 @@ static void test_multicast(struct rig *rig, struct ibv_qp *qp)
 	CALL(ibv_destroy_ah(ah));
 }
 
-/* The library calls the provider's async_event as it returns the event. */
+static void test_srq_event(struct rig *rig, struct ibv_qp *qp)
+{
+	struct ibv_srq_attr attr = { 0 };
+	struct ibv_async_event event;
+
+	CALL(ibv_modify_srq(qp->srq, &(struct ibv_srq_attr){ .srq_limit = 1 }, IBV_SRQ_LIMIT));
+	CALL(ibv_query_srq(qp->srq, &attr));
+	EXPECT(attr.srq_limit == 1 && attr.max_wr >= DEPTH);
+	test_multicast(rig, qp);
+	CALL(ibv_get_async_event(rig->context, &event));
+	EXPECT(event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED && event.element.srq == qp->srq);
+	ibv_ack_async_event(&event);
+}
+
 static void test_shared_receives(struct rig *rig)
 {
 	struct ibv_srq_init_attr init = { .attr = { .max_wr = DEPTH, .max_sge = 1 } };
 	struct ibv_srq *srq = CREATE(ibv_create_srq(rig->pd, &init));
 	struct ibv_qp *qp = create_datagram_qp(rig, srq);
-	struct ibv_srq_attr attr = { 0 };
-	struct ibv_async_event event;
 
-	CALL(ibv_modify_srq(srq, &(struct ibv_srq_attr){ .srq_limit = 1 }, IBV_SRQ_LIMIT));
-	CALL(ibv_query_srq(srq, &attr));
-	EXPECT(attr.srq_limit == 1 && attr.max_wr >= DEPTH);
-	test_multicast(rig, qp);
-	CALL(ibv_get_async_event(rig->context, &event));
-	EXPECT(event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED && event.element.srq == srq);
-	ibv_ack_async_event(&event);
+	for (int round = 0; round < EVENT_ROUNDS; round++)
+		test_srq_event(rig, qp);
 	CALL(ibv_destroy_qp(qp));
 	CALL(ibv_destroy_srq(srq));
 }

@@ -41,7 +41,7 @@ struct rig {
 
 /* main.c */
 
-/* Notes the verb that is about to be called, from the text of the call. Any fault is then its. */
+/* Notes the verb that is about to be called, from the call's text. Later faults name that verb. */
 void begin_call(const char *call);
 
 /* Ends the program unless `holds`. The line has the last verb, and then `fault`. */

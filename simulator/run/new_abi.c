@@ -34,7 +34,7 @@ static const char script[] =
 
 struct trial {
 	uint32_t version;
-	uint64_t key; /* changes with the library, and with the two files that test it */
+	uint64_t key; /* changes with the library, and with any file that takes part in the test */
 	char library[PATH_MAX];
 	char rocefab[PATH_MAX];
 	char self_test[PATH_MAX + sizeof(SELF_TEST_FILE)];
@@ -56,7 +56,9 @@ static bool add_to_key(struct trial *trial, const char *path, struct text *cause
 
 static bool find_files(struct trial *trial, int library_fd, struct text *cause)
 {
-	char path[PATH_MAX + sizeof(PLUGIN_FILE)];
+	char path[PATH_MAX];
+	char plugin[PATH_MAX + sizeof(PLUGIN_FILE)];
+	char shim[PATH_MAX + sizeof(SHIM_FILE)];
 	char copy[PATH_MAX];
 
 	snprintf(path, sizeof(path), OWN_DESCRIPTORS "%d", library_fd);
@@ -67,10 +69,12 @@ static bool find_files(struct trial *trial, int library_fd, struct text *cause)
 
 	const char *folder = dirname(memcpy(copy, trial->rocefab, sizeof(copy)));
 
-	snprintf(path, sizeof(path), "%s/" PLUGIN_FILE, folder);
+	snprintf(plugin, sizeof(plugin), "%s/" PLUGIN_FILE, folder);
+	snprintf(shim, sizeof(shim), "%s/" SHIM_FILE, folder);
 	snprintf(trial->self_test, sizeof(trial->self_test), "%s/" SELF_TEST_FILE, folder);
-	return add_to_key(trial, trial->library, cause) && add_to_key(trial, path, cause) &&
-	       add_to_key(trial, trial->self_test, cause);
+	return add_to_key(trial, trial->library, cause) &&
+	       add_to_key(trial, trial->rocefab, cause) && add_to_key(trial, plugin, cause) &&
+	       add_to_key(trial, shim, cause) && add_to_key(trial, trial->self_test, cause);
 }
 
 /* The record of passes. */

@@ -29,7 +29,8 @@ make_next() {
 @test "a library that calls the provider otherwise is refused, with the verb and the override" {
 	local change
 	for change in 'new_argument:ibv_resize_cq has the wrong effect' \
-		'swapped_arguments:ibv_query_srq ' 'lost_slots:cannot find where this libibverbs keeps'; do
+		'swapped_arguments:ibv_query_srq ' 'lost_slots:cannot find where this libibverbs keeps' \
+		'silent_cq_event:ibv_get_cq_event fails' 'silent_async_event:ibv_get_async_event fails'; do
 		make_next "${change%%:*}"
 		expect 1 rocefab run -- "${next[@]}" load_verbs
 		assert_contains "$errors" "IBVERBS_PRIVATE_99 and does not pass the self-test: ${change#*:}"
@@ -46,6 +47,18 @@ make_next() {
 	expect 0 rocefab run -- "${next[@]}" ROCEFAB_PRIVATE_ABI=99 load_verbs
 	assert_equal "$output$errors" rocefab0
 	expect 1 rocefab run -- "${next[@]}" ROCEFAB_PRIVATE_ABI=98 load_verbs
+}
+
+@test "a pass is forgotten when any part of rocefab changes" {
+	local file
+	make_next
+	cp "$BUILD"/rocefab{,-self-test} "$BUILD"/librocefab-*.so .
+	expect 0 ./rocefab run -- "${next[@]}" load_verbs
+	for file in rocefab rocefab-self-test librocefab-{provider,shim}.so; do
+		touch "$file"
+		expect 0 ./rocefab run -- "${next[@]}" load_verbs
+		assert_contains "$errors" "$PASSED"
+	done
 }
 
 @test "a known release needs no self-test, and an unknown one says that it is missing" {
@@ -82,10 +95,12 @@ make_next() {
 
 @test "the self-test calls every verb that the provider has" {
 	local verb verbs
+	local -A calls=([async_event]=get_async_event [cq_event]=get_cq_event [free_context]=close_device
+		[query_rt_values]=query_rt_values_ex)
 	mapfile -t verbs < <(sed -n 's/.* = verb_\(.*\),/\1/p' "$ROOT/provider/verbs/ops.c")
 	((${#verbs[@]} >= 50))
 	for verb in "${verbs[@]}"; do
-		grep -Eqr "ibv_(get_)?${verb/free_context/close_device}(_ex)?\(" "$ROOT/provider/self_test" ||
+		grep -Fqr "ibv_${calls[$verb]-$verb}(" "$ROOT/provider/self_test" ||
 			fail "provider/self_test does not call $verb"
 	done
 }

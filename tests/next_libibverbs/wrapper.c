@@ -4,6 +4,9 @@
  */
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
+#include <poll.h>
+#include <rdma/ib_user_verbs.h>
+#include <unistd.h>
 
 #ifndef REAL_REGISTER
 #define REAL_REGISTER verbs_register_driver_34
@@ -52,5 +55,37 @@ int ibv_query_srq(struct ibv_srq *srq, struct ibv_srq_attr *attr)
 		(void *)srq->context->ops._compat_query_srq;
 
 	return query(attr, srq);
+}
+#endif
+
+#if defined(silent_cq_event) || defined(silent_async_event)
+/* Takes an event, and does not tell the provider. No second event comes, so that wait is short. */
+static int take_event(int fd, void *record, size_t size)
+{
+	static int taken;
+
+	if (poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, taken++ ? 10 : -1) != 1)
+		return ETIMEDOUT;
+	return read(fd, record, size) < 0 ? errno : 0;
+}
+#endif
+
+#ifdef silent_cq_event
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	*cq_context = NULL;
+	return take_event(channel->fd, cq, sizeof(*cq));
+}
+#endif
+
+#ifdef silent_async_event
+int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
+{
+	struct ib_uverbs_async_event_desc record = { 0 };
+	int error = take_event(context->async_fd, &record, sizeof(record));
+
+	event->event_type = record.event_type;
+	event->element.srq = (struct ibv_srq *)record.element;
+	return error;
 }
 #endif
