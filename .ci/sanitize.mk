@@ -57,7 +57,8 @@ $(BUILD)/start.so: | $(BUILD)/tests
 	$(LINK) -shared -Wl,-z,initfirst -x c /dev/null
 
 sanitized-e2e: all $(PROGRAMS) $(BUGS) $(BUILD)/start.so
-	tests/sanitize/run.sh $(BUILD) env $(BATS) --filter-tags '!no-$(SANITIZER)' $(SANITIZED_E2E)
+	tests/sanitize/run.sh $(BUILD) env $(BATS) $(BATS_JOBS) --filter-tags '!no-$(SANITIZER)' \
+		$(SANITIZED_E2E)
 endif
 
 # TSan calls the shim's hooks while it starts, before instrumented code can run.

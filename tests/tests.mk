@@ -25,6 +25,7 @@ E2E_JOBS ?= $(shell echo $$((2 * $$(nproc))))
 SUITE_TIMEOUT_S ?= 600
 WITH_LIMIT = timeout --foreground --verbose $(SUITE_TIMEOUT_S)
 BATS = BUILD='$(abspath $(BUILD))' BATS_TEST_TIMEOUT=$(TEST_TIMEOUT_S) bats --timing
+BATS_JOBS = $(if $(filter-out 1,$(E2E_JOBS)),--jobs $(E2E_JOBS) --no-parallelize-within-files)
 RDMA_CORE_RELEASES ?= 44 53 57 60 63 65
 RELEASE ?= bookworm trixie
 
@@ -59,7 +60,7 @@ test-verbs: $(BUILD)/tests/verbs all
 	$(WITH_LIMIT) $(BUILD)/rocefab run --quiet -- $< --timeout $(TEST_TIMEOUT_S)
 
 test-e2e: all $(PROGRAMS) $(BUGS)
-	$(BATS) $(if $(filter-out 1,$(E2E_JOBS)),--jobs $(E2E_JOBS) --no-parallelize-within-files) $(E2E)
+	$(BATS) $(BATS_JOBS) $(E2E)
 
 # What these files test does not depend on the kind of channel.
 ANY_LINK := bugs check compare demo dissector docs doctor expect help includes install \

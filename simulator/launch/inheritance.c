@@ -18,37 +18,33 @@ static int is_descriptor(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-/* Returns an array of the open descriptors, which the caller frees; or NULL. */
-static int *list_descriptors(size_t *count)
+/* Lists the open descriptors. Returns false, with errno set, if they cannot be read. */
+static bool list_descriptors(struct inheritance *inheritance)
 {
 	struct dirent **names;
 	int name_count = scandir("/proc/self/fd", &names, is_descriptor, NULL);
 
-	if (name_count <= 0)
-		return NULL;
-
-	int *descriptors = calloc((size_t)name_count, sizeof(*descriptors));
-
-	*count = 0;
+	if (name_count < 0)
+		return false;
 	for (int i = 0; i < name_count; i++) {
 		int descriptor = (int)strtol(names[i]->d_name, NULL, 10);
 
 		/* Skip the descriptor that scandir used, which is closed by now. */
-		if (descriptors && fcntl(descriptor, F_GETFD) >= 0)
-			descriptors[(*count)++] = descriptor;
+		if (fcntl(descriptor, F_GETFD) >= 0)
+			inheritance_add(inheritance, descriptor);
 		free(names[i]);
 	}
 	free(names);
-	return descriptors;
+	return true;
 }
 
 bool inheritance_save(struct inheritance *inheritance)
 {
+	*inheritance = (struct inheritance){ 0 };
 	sigprocmask(SIG_SETMASK, NULL, &inheritance->signal_mask);
 	sigaction(SIGCHLD, NULL, &inheritance->child_action);
 	getrlimit(RLIMIT_NOFILE, &inheritance->descriptor_limit);
-	inheritance->descriptors = list_descriptors(&inheritance->descriptor_count);
-	if (!inheritance->descriptors) {
+	if (!list_descriptors(inheritance)) {
 		warn("/proc/self/fd");
 		return false;
 	}

@@ -88,11 +88,15 @@ static _Noreturn void check_new_sockets(void)
 	exit(EXIT_SUCCESS);
 }
 
+/* The channel is never destroyed, since the program closes its descriptor. */
+static struct ibv_comp_channel *volatile channel;
+
 /* The CQ has a channel, so that the device has an event to write. */
 static void connect_with_channel(void)
 {
-	struct ibv_cq *cq = made(
-		ibv_create_cq(context, DEPTH, NULL, made(ibv_create_comp_channel(context)), 0));
+	channel = made(ibv_create_comp_channel(context));
+
+	struct ibv_cq *cq = made(ibv_create_cq(context, DEPTH, NULL, channel, 0));
 
 	create_pair(WITH(.cq = cq), WITH(0));
 	connect_ends(&a, &b);
