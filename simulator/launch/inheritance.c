@@ -18,20 +18,22 @@ static int is_descriptor(const struct dirent *entry)
 	return entry->d_name[0] != '.';
 }
 
-/* Lists the open descriptors. Returns false, with errno set, if they cannot be read. */
-static bool list_descriptors(struct inheritance *inheritance)
+/* Appends the open descriptors to an array. Returns false after printing the cause. */
+static bool list_descriptors(int **descriptors, size_t *count)
 {
 	struct dirent **names;
 	int name_count = scandir("/proc/self/fd", &names, is_descriptor, NULL);
 
-	if (name_count < 0)
+	if (name_count < 0) {
+		warn("/proc/self/fd");
 		return false;
+	}
 	for (int i = 0; i < name_count; i++) {
 		int descriptor = (int)strtol(names[i]->d_name, NULL, 10);
 
 		/* Skip the descriptor that scandir used, which is closed by now. */
 		if (fcntl(descriptor, F_GETFD) >= 0)
-			inheritance_add(inheritance, descriptor);
+			APPEND(*descriptors, *count, descriptor);
 		free(names[i]);
 	}
 	free(names);
@@ -44,10 +46,8 @@ bool inheritance_save(struct inheritance *inheritance)
 	sigprocmask(SIG_SETMASK, NULL, &inheritance->signal_mask);
 	sigaction(SIGCHLD, NULL, &inheritance->child_action);
 	getrlimit(RLIMIT_NOFILE, &inheritance->descriptor_limit);
-	if (!list_descriptors(inheritance)) {
-		warn("/proc/self/fd");
+	if (!list_descriptors(&inheritance->descriptors, &inheritance->descriptor_count))
 		return false;
-	}
 
 	rlim_t most = inheritance->descriptor_limit.rlim_max;
 
@@ -71,13 +71,11 @@ static bool was_inherited(const struct inheritance *inheritance, int descriptor)
 
 bool inheritance_restore(const struct inheritance *inheritance, int kept_fd)
 {
-	size_t count;
-	int *descriptors = list_descriptors(&count);
+	int *descriptors = NULL;
+	size_t count = 0;
 
-	if (!descriptors) {
-		warn("/proc/self/fd");
+	if (!list_descriptors(&descriptors, &count))
 		return false;
-	}
 	for (size_t i = 0; i < count; i++)
 		if (descriptors[i] != kept_fd && !was_inherited(inheritance, descriptors[i]))
 			close(descriptors[i]);
