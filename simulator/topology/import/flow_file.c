@@ -277,6 +277,8 @@ static bool read_ns3_flows(struct flow_file *file, struct tokens *tokens, const 
 
 	for (uint32_t i = 0; ok && i < count; i++)
 		ok = read_flow(file, tokens);
+	if (ok)
+		notice_surplus(file->writer.topology, tokens, count, "flows");
 	return ok && (!file->waiting_count || infer_layout(file));
 }
 

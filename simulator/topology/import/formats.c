@@ -63,3 +63,13 @@ bool format_explain(enum format format, struct topology_error *error)
 	return format != FORMAT_UNKNOWN &&
 	       error_append(error, ". This looks like %s", explanations[format]);
 }
+
+void notice_surplus(struct topology *topology, struct tokens *tokens, uint32_t count,
+		    const char *items)
+{
+	/* The simulators' own files end with prose, which is no item. */
+	if (!tokens_at_end(tokens) && isdigit(tokens_peek(tokens)))
+		topology_add_notice(topology, (struct place){ tokens->place.path, tokens->line },
+				    "the count of %s is %u, so the file is ignored from here on",
+				    items, count);
+}

@@ -20,6 +20,13 @@ enum format format_of(const struct line *first);
 /* Adds to the error what a file of that format is, and where it belongs. Returns false. */
 bool format_explain(enum format format, struct topology_error *error);
 
+/*
+ * Call after the last of the `count` items that a file declares. The ns-3 simulators ignore any
+ * more, and so does rocefab, with a notice. `items` is their name, such as "flows".
+ */
+void notice_surplus(struct topology *topology, struct tokens *tokens, uint32_t count,
+		    const char *items);
+
 /* Each reads a whole file from its start, and returns false after setting the error. */
 bool read_ns3_topology(struct import *import, struct tokens *tokens);
 bool read_ns3_config(struct import *import, struct tokens *tokens);

@@ -101,6 +101,9 @@ static bool read_lines(struct tree *tree, struct tokens *tokens)
 				  : read_key(tokens, header_keys, tree))) {
 			return false;
 		}
+		if (!tokens_at_end_of_line(tokens) &&
+		    !(tokens_next(tokens, "remark") && tokens_check_no_unit(tokens)))
+			return false;
 		tokens_skip_line(tokens);
 	}
 	return true;

@@ -228,8 +228,10 @@ bool read_ns3_topology(struct import *import, struct tokens *tokens)
 
 	bool ok = read_body(&file) && build(import->builder, &file);
 
-	if (ok)
+	if (ok) {
+		notice_surplus(import->builder->topology, tokens, file.link_count, "links");
 		add_settings(import, &file);
+	}
 	free(file.nodes);
 	free(file.links);
 	return ok;

@@ -51,6 +51,8 @@ static bool read_entry(struct config *config, struct tokens *tokens)
 			return false;
 		if (*tokens->word == '{')
 			break;
+		if (entry->count == 1 && !tokens_check_no_unit(tokens))
+			return false;
 		entry->values[entry->count++] = must_strdup(tokens->word);
 	}
 	tokens_skip_line(tokens);

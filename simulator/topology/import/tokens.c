@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static int peek(const struct tokens *tokens)
+#include "simulator/base/units.h"
+
+int tokens_peek(const struct tokens *tokens)
 {
 	return ungetc(getc_unlocked(tokens->stream), tokens->stream);
 }
@@ -14,7 +16,8 @@ struct tokens tokens_start(FILE *stream, const char *path, struct topology_error
 {
 	struct tokens tokens = { stream, error, .place = { path, 1 }, .line = 1 };
 
-	for (const char *mark = BYTE_ORDER_MARK; *mark && peek(&tokens) == (uint8_t)*mark; mark++)
+	for (const char *mark = BYTE_ORDER_MARK; *mark && tokens_peek(&tokens) == (uint8_t)*mark;
+	     mark++)
 		getc_unlocked(stream);
 	return tokens;
 }
@@ -39,7 +42,7 @@ static bool ends_line(int next)
 
 void tokens_skip_line(const struct tokens *tokens)
 {
-	while (!ends_line(peek(tokens)))
+	while (!ends_line(tokens_peek(tokens)))
 		getc_unlocked(tokens->stream);
 }
 
@@ -47,11 +50,11 @@ bool tokens_at_end_of_line(const struct tokens *tokens)
 {
 	int next;
 
-	while (!ends_line(next = peek(tokens)) && isspace(next))
+	while (!ends_line(next = tokens_peek(tokens)) && isspace(next))
 		getc_unlocked(tokens->stream);
 	if (next == '#')
 		tokens_skip_line(tokens);
-	return ends_line(peek(tokens));
+	return ends_line(tokens_peek(tokens));
 }
 
 /* A file that cannot be read is not at its end, so that tokens_next gets to report the cause. */
@@ -62,7 +65,7 @@ bool tokens_at_end(struct tokens *tokens)
 
 		if (next == EOF)
 			return !ferror(tokens->stream);
-		if (next == '\r' && peek(tokens) == '\n')
+		if (next == '\r' && tokens_peek(tokens) == '\n')
 			getc_unlocked(tokens->stream);
 	}
 	return false;
@@ -104,6 +107,25 @@ bool tokens_read_value(struct tokens *tokens, const struct key *key, void *targe
 {
 	return tokens_next_on_line(tokens, key->name) &&
 	       key_parse(key, target, tokens->word, tokens->place, tokens->error);
+}
+
+static bool is_unit(const char *word)
+{
+	char quantity[sizeof(token)];
+	uint64_t value;
+
+	snprintf(quantity, sizeof(quantity), "1%.32s", word);
+	return !parse_time(quantity, &value) || !parse_size(quantity, &value) ||
+	       !parse_rate(quantity, &value);
+}
+
+bool tokens_check_no_unit(const struct tokens *tokens)
+{
+	return isdigit((unsigned char)*tokens->word) || !is_unit(tokens->word) ||
+	       error_at(tokens->error, tokens->place,
+			"the unit '%.32s' would be ignored: give the number in the key's own unit, "
+			"or a rate as one word, such as 50Mb/s",
+			tokens->word);
 }
 
 bool tokens_read(struct tokens *tokens, const struct key *keys, void *target)

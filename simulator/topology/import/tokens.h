@@ -26,6 +26,9 @@ struct tokens tokens_start(FILE *stream, const char *path, struct topology_error
  */
 FILE *open_named_file(const char *path, struct place named_at, struct topology_error *error);
 
+/* Returns the next character, or EOF, and leaves it to be read. */
+int tokens_peek(const struct tokens *tokens);
+
 /* Skips white space and comments, and returns whether the file ends there. */
 bool tokens_at_end(struct tokens *tokens);
 
@@ -43,6 +46,12 @@ bool tokens_next_on_line(struct tokens *tokens, const char *what);
 
 /* Reads a word from the current line, and parses it into the key's field of `target`. */
 bool tokens_read_value(struct tokens *tokens, const struct key *key, void *target);
+
+/*
+ * Checks the latest word, which follows a key's value. The simulators ignore such words, but a unit
+ * there shows that its writer meant another value. Returns false after setting the error.
+ */
+bool tokens_check_no_unit(const struct tokens *tokens);
 
 /*
  * Reads one word for each of `keys`, and parses it into `target`. Returns false after setting the

@@ -17,6 +17,7 @@ Test(flow_file, ids_are_those_of_an_ns3_file_or_count_hosts_from_zero)
 	cr_assert(topology_add_flow_file(ns3, file.path, &error), "%s", error.text);
 	cr_assert(topology_add_flow_file(star, file.path, &error), "%s", error.text);
 	cr_assert(ns3->flow_count == 2 && star->flow_count == 3);
+	cr_expect(ns3->notice_count == 1 && strstr(ns3->notices[0], ":4: the count of flows is 2"));
 	cr_expect_str_eq(ns3->nodes[ns3->flows[0].from].name, "h2");
 	cr_expect_str_eq(star->nodes[star->flows[1].from].name, "h3");
 	cr_expect(ns3->flows[0].bytes == 200000000 && ns3->flows[0].traffic_class == 96);

@@ -47,6 +47,7 @@ Test(htsim_topo, mistakes)
 	expect_error(TWO_TIERS "Tier 1\nRadix_Down 2\n", 8, "needs Downlink_speed_Gbps");
 	expect_error(TWO_TIERS "Radix_Dwon 2\n", 8, "did you mean 'Radix_Down'?");
 	expect_error(TWO_TIERS "Bundle\n", 8, "lacks the value of Bundle");
+	expect_error(TWO_TIERS "Switch_Latency_ns 1 us\n", 8, "the unit 'us' would be ignored");
 	expect_error("Nodes 4\n", 1, "Nodes, Tiers and Podsize");
 	cr_expect(!try_load("Nodes 17\nConnections 0\n", &error) && strstr(error.text, "--flows"));
 }

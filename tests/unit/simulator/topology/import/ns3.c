@@ -19,6 +19,9 @@ Test(ns3, files_as_they_really_come)
 	cr_assert(topology->host_count == 3 && topology->nic_count == 4 &&
 		  topology->link_count == 5);
 	cr_expect_null(topology_find_node(topology, "h3"), "its link is past the declared count");
+	cr_expect(topology->notice_count == 1 &&
+		  strstr(topology->notices[0],
+			 ":9: the count of links is 5, so the file is ignored"));
 	cr_expect(node(topology, "h5") == &topology->nodes[2] && node(topology, "h2")->next_nic);
 	cr_expect(&topology->nodes[lossy->ends[0]] == node(topology, "s0") && lossy->ends[1] == 1);
 	for (size_t side = 0; side < 2; side++)
@@ -31,7 +34,8 @@ Test(ns3, files_as_they_really_come)
 	cr_expect_eq(node(topology, "h1")->settings.congestion_control, CONGESTION_DCQCN);
 	topology_free(topology);
 
-	topology = load("2 0 1\n0 1 unlimited 1us 0\n");
+	topology = load("2 0 1\n0 1 unlimited 1us 0\n\nFirst line: 3 counts\n");
+	cr_expect_eq(topology->notice_count, 0);
 	cr_expect_eq(node(topology, "h1")->settings.congestion_control, CONGESTION_NONE);
 	topology_free(topology);
 }

@@ -33,8 +33,9 @@ Test(ns3_config, conweaves_and_ns3_rdmas_have_keys_of_their_own)
 		load(NETWORK "LB_MODE 6 {LetFlow}\r\nENABLE_PFC 0\r\nRANDOM_SEED 9\r\n"
 			     "ERROR_RATE_PER_LINK 0.01\nKMIN_MAP 2 1 100 25000000000 100\n"
 			     "KMAX_MAP 2 1 400 25000000000 400\nPMAX_MAP 2 1 0 25000000000 0.20\n");
-	struct topology *paper = load(NETWORK "BYTE_COUNTER 300000\nCNP_INTERVAL 40\nKMIN 40\n"
-					      "KMAX 1000\nPMAX 1.0\nPACKET_PAYLOAD_SIZE 9000\n");
+	struct topology *paper =
+		load(NETWORK "BYTE_COUNTER 300000 // 300 KB\nCNP_INTERVAL 40\nKMIN 40\n"
+			     "KMAX 1000\nPMAX 1.0\nPACKET_PAYLOAD_SIZE 9000\n");
 	const struct switch_settings *s4 = &node(conweave, "s4")->switching;
 
 	cr_expect(s4->balance == BALANCE_FLOWLET && !s4->pfc.priorities && conweave->seed == 9);
@@ -67,6 +68,9 @@ Test(ns3_config, mistakes)
 	expect_error(NETWORK "LB_MODE 9\n", 2, "'ConWeave'");
 	expect_error(NETWORK "RP_TIMER soon\n", 2, "bad rate_timer");
 	expect_error(NETWORK "BUFFER_SIZE\n", 2, "BUFFER_SIZE has no value");
+	expect_error(NETWORK "BUFFER_SIZE 512 KB\n", 2, "the unit 'KB' would be ignored");
+	expect_error(NETWORK "RP_TIMER 1 ms\n", 2, "the unit 'ms' would be ignored");
+	expect_error(NETWORK "RATE_AI 20 Mb/s\n", 2, "a rate as one word");
 	expect_error(NETWORK "LINK_DOWN 5 0 5\n", 2, "no link");
 	expect_error(NETWORK "KMIN_MAP 2 1 1\nKMAX_MAP 1 1 1\nPMAX_MAP 1 1 1\n", 2, "pairs");
 	expect_error(NETWORK "FLOW_FILE nowhere.txt\n", 2, "cannot open 'nowhere.txt'");
