@@ -22,6 +22,11 @@ options() {
 	done | sort -u
 }
 
+# words SCHEMA: prints the keys of a topology file, and the words that they take.
+words() {
+	jq -r '.. | objects | (.properties | objects | keys[]), (.enum | arrays | .[] | strings)' "$1" | sort -u
+}
+
 # keys FILE...: prints the path and the type of each value in those statistics.
 keys() {
 	jq -r 'paths(type != "object" and type != "array" and type != "null") as $path |
@@ -64,7 +69,9 @@ assert_kept() {
 
 @test "the topologies of 0.1 mean what they did" {
 	local file
+	words "$ROOT/docs/topology.schema.json" | assert_kept topology-words.txt
 	cd topologies
+	expect 0 rocefab check dcqcn.yaml
 	# The changelog has the step that keeps the DCQCN of 0.1.
 	sed -i 's/congestion_control: dcqcn}/congestion_control: dcqcn, dcqcn: {form: paper}}/' dcqcn.yaml
 	sed -n 's/^== //p' ../summaries.txt | while read -r file; do summary "$file"; done | diff ../summaries.txt -
