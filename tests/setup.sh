@@ -24,6 +24,7 @@ declare -A packages=(
 	[test]="$build perftest jq ibverbs-utils infiniband-diags rdmacm-utils libcriterion-dev bats parallel iproute2 bsdutils procps python3 python3-pyverbs tshark graphviz"
 	[apps]="$build perftest tshark jq bats rdmacm-utils iperf netcat-traditional qperf libfabric-bin ucx-utils openmpi-bin libopenmpi-dev fio qemu-utils qemu-block-extra libcriterion-dev libfabric-dev libjemalloc2 libtcmalloc-minimal4 default-jdk-headless g++ libgloo-dev python3 gdb valgrind ibverbs-utils python3-pytest python3-yaml cmake"
 	[interop]="$build jq bats perftest ibverbs-utils ibverbs-providers rdmacm-utils iproute2 qemu-system-x86 busybox-static cpio kmod openmpi-bin libopenmpi-dev libtirpc3"
+	[smb]="$build xz-utils libelf1 libglib2.0-0 libnl-genl-3-200"
 	[browser]="$build perftest jq bats chromium fonts-dejavu-core"
 	[lint]="$build libopenmpi-dev libfabric-dev libcriterion-dev clang clang-format clang-tidy shellcheck lua-check flake8 mypy python3-pytest"
 )

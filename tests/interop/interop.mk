@@ -1,17 +1,22 @@
 # make test-interop        installs what is missing, and runs rocefab against the kernel's RDMA stack
 #                          in QEMU guests, and between network namespaces (INTEROP=FILE for one file)
 # make test-interop-short  the few cases of that which CI runs
+# make test-interop-smb    SMB Direct, whose kernel modules are first built from Debian's source
 
 INTEROP ?= tests/interop
 GUEST_KERNEL ?= linux-image-amd64
 GUEST_TOOLS := open-iscsi libopeniscsiusr libisns0 nfs-kernel-server libwrap0
 
-.PHONY: test-interop test-interop-short
+.PHONY: test-interop test-interop-short test-interop-smb
 
 test-interop-short: INTEROP := --filter-tags short tests/interop/rxe.bats
 test-interop: INTEROP_NEEDS := $(BUILD)/guest/tools \
 	$(addprefix $(BUILD)/tests/,collectives conformance late_receive model tgtd unfenced)
-test-interop test-interop-short:
+test-interop-smb: INTEROP := --filter-tags smb tests/interop/storage.bats
+# The SMB server of Debian's Linux 6.1 crashes at a mount; see docs/interop.md.
+test-interop-smb: GUEST_KERNEL := linux-image-6.12-amd64
+test-interop-smb: INTEROP_NEEDS = $(BUILD)/guest/smb/$(GUEST_KERNEL)
+test-interop test-interop-short test-interop-smb:
 	@tests/setup.sh interop
 	@$(MAKE) $(SUBMAKE_FLAGS) --silent all $(BUILD)/tests/transfer $(BUILD)/tests/cm_peer \
 		$(BUILD)/guest/$(GUEST_KERNEL) $(INTEROP_NEEDS)
@@ -38,4 +43,10 @@ $(BUILD)/guest/linux-image-%:
 
 $(BUILD)/guest/tools:
 	for package in $(GUEST_TOOLS); do tests/setup.sh --unpack $$package $@.part || exit; done
+	mv $@.part $@
+
+$(BUILD)/guest/smb/%: | $(BUILD)/guest/%
+	rm -rf $@.part
+	tests/setup.sh smb
+	tests/interop/smb-modules.sh $| $@.part
 	mv $@.part $@

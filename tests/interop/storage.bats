@@ -118,6 +118,37 @@ assert_stored() {
 	assert_equal "$output" "$(<"$BATS_FILE_TMPDIR/g1/sum")"
 }
 
+# load_module FILE: a script that loads a module from outside the kernel's package.
+load_module() {
+	echo "modprobe -a $(modinfo --field depends "$1" | tr , ' '); insmod $1"
+}
+
+# count_rdma: sets $sent_packets, $received_packets and $messages from g1's Soft-RoCE device.
+# The messages are its completed sends and receives.
+count_rdma() {
+	local sends receives
+	in_guest g1 'cd /sys/class/infiniband/rxe0/ports/1/hw_counters
+		cat sent_pkts rcvd_pkts rdma_sends rdma_recvs | xargs'
+	read -r sent_packets received_packets sends receives <<<"$output"
+	messages=$((sends + receives))
+}
+
+# check_one_sided FILE [DISTURBANCE...]
+# As check_storage, and the data travel in RDMA reads and writes: Soft-RoCE counts a packet each way
+# for every 4 KiB, which rules out TCP, and far fewer messages than packets.
+check_one_sided() {
+	local packets=$((MIB * 256)) least_sent least_received most_messages
+	count_rdma
+	least_sent=$((sent_packets + packets))
+	least_received=$((received_packets + packets))
+	most_messages=$((messages + packets / 2))
+	check_storage "$@"
+	count_rdma
+	((sent_packets >= least_sent && received_packets >= least_received)) ||
+		fail 'the data did not travel by RDMA'
+	((messages <= most_messages)) || fail 'the data travelled in sends'
+}
+
 @test "iSER: the kernel's initiator and tgt on rocefab, also under loss and across a link flap" {
 	local target=iqn.2001-04.com.example:disk initiator=iqn.2001-04.com.example:g1 disturbance
 	truncate -s "${MIB}M" disk
@@ -237,4 +268,27 @@ assert_stored() {
 		check_storage /dev/srp "$disturbance"
 		assert_stored g2 /run/srp.disk
 	done
+}
+
+# bats test_tags=smb
+@test "SMB Direct between guests, also under loss and pauses" {
+	local smb=$BUILD/guest/smb/${KERNEL##*/} disturbance
+	[[ -d $smb ]] || skip "'make test-interop-smb' builds the modules for this test"
+	in_guest g2 "
+		$(load_module "$smb/ksmbd.ko")
+		mkdir -p /run/share /etc/ksmbd
+		mount -t tmpfs share /run/share
+		printf '%s\n' '[share]' 'path = /run/share' 'read only = no' >/etc/ksmbd/ksmbd.conf
+		$smb/usr/sbin/ksmbd.adduser --add-user=root --password=test
+		$smb/usr/sbin/ksmbd.mountd
+		until rdma resource show cm_id | grep -q 'LISTEN.*:445 '; do sleep 0.1; done"
+	in_guest g1 "
+		$(load_module "$smb/cifs.ko")
+		mkdir /run/smb
+		busybox mount -t cifs -o vers=3.1.1,rdma,ip=$G2,username=root,password=test //$G2/share /run/smb"
+	for disturbance in go under_loss under_pauses; do
+		check_one_sided /run/smb/file "$disturbance"
+		assert_stored g2 /run/share/file
+	done
+	in_guest g1 'umount /run/smb'
 }
