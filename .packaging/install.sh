@@ -11,8 +11,11 @@ shopt -s nullglob
 umask 022
 
 action=$1
-prefix=${2/#\~\//$HOME/} # sh and zsh leave the tilde of PREFIX=~/.local alone
+prefix=$2
 build=${3-}
+
+# sh and zsh leave the tilde of PREFIX=~/.local alone.
+[[ $prefix != \~/* ]] || prefix=~/${prefix#*/}
 
 link=$prefix/bin/rocefab
 gallery_link=$prefix/share/doc/rocefab/topologies

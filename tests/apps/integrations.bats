@@ -7,7 +7,7 @@ load ../e2e/docs
 setup() {
 	common_setup
 	prefix="$scratch/a user's"
-	env --chdir="$ROOT" .packaging/install.sh install "$prefix" "$BUILD"
+	env --chdir="$ROOT" --unset=HOME .packaging/install.sh install "$prefix" "$BUILD"
 	PATH=$prefix/bin:/usr/bin:/bin
 	export PYTHONPATH=$prefix/share/rocefab/pytest
 }
