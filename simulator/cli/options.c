@@ -253,6 +253,16 @@ bool arguments_add(struct arguments *arguments, enum option_id id, const char *v
 	return true;
 }
 
+/*
+ * Returns whether the words after a flag start with a value that was meant for it. Without this
+ * check, "--strict true -- make" would run the program `true` in the place of make, and pass.
+ */
+static bool is_truth_value(char *const *words)
+{
+	return words[0] && words[1] &&
+	       (strcmp(words[0], "true") == 0 || strcmp(words[0], "false") == 0);
+}
+
 static bool parse_options(struct arguments *arguments, const struct syntax *syntax, int argc,
 			  char **argv)
 {
@@ -275,7 +285,8 @@ static bool parse_options(struct arguments *arguments, const struct syntax *synt
 
 		const struct option_spec *spec = &option_specs[id];
 
-		if (!spec->value_name && mistaken) {
+		if (!spec->value_name &&
+		    (mistaken || (syntax->takes_command && is_truth_value(&argv[optind])))) {
 			warnx("--%s takes no value", spec->name);
 			return false;
 		}

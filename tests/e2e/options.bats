@@ -53,6 +53,9 @@ refused() {
 @test "missing and surplus operands are refused with the usage" {
 	expect 125 rocefab run --
 	assert_contains "$errors" 'no COMMAND to run'
+	expect 125 rocefab run --strict true -- false
+	assert_contains "$errors" '--strict takes no value'
+	expect 0 rocefab run --strict true
 	expect 125 rocefab pair true
 	assert_contains "$errors" "Usage: rocefab pair [OPTIONS] 'SERVER' 'CLIENT'"
 	expect 125 rocefab pair true ib_send_bw h1
