@@ -22,6 +22,7 @@ struct pair {
 	struct supervisor supervisor;
 	struct program server;
 	struct program client;
+	bool quiet;
 	int interruption; /* the first termination signal that was caught, or 0 */
 };
 
@@ -94,6 +95,9 @@ static int run_both(struct pair *pair, const struct topology *topology)
 	allow_grace(pair);
 	if (pair->interruption)
 		return EXIT_SIGNAL_BASE + pair->interruption;
+	if (pair->server.running && !pair->client.status && !pair->quiet)
+		warnx("SERVER was still running two seconds after CLIENT, so it is ended, and its "
+		      "status does not count");
 	if (pair->client.status)
 		return pair->client.status;
 	return pair->server.running ? EXIT_SUCCESS : pair->server.status;
@@ -115,6 +119,7 @@ static int pair_main(const struct arguments *arguments)
 		.client = { .command = client,
 			    .own_group = true,
 			    .no_input = isatty(STDIN_FILENO) },
+		.quiet = arguments->options[OPTION_QUIET],
 	};
 	int status = EXIT_OWN_FAILURE;
 

@@ -20,6 +20,7 @@
 #include "simulator/launch/folder.h"
 #include "simulator/observe/expect/expect.h"
 #include "simulator/search/junit.h"
+#include "simulator/search/warnings.h"
 
 struct sweep {
 	const struct arguments *arguments;
@@ -30,6 +31,7 @@ struct sweep {
 
 	struct child_runner runner;
 	struct junit junit;
+	struct warnings warnings;
 	uint64_t finished;
 	uint64_t failures;
 	FILE *failed_seeds;	   /* collects the failed seeds as text, in memory */
@@ -257,10 +259,12 @@ static int finish_case(struct sweep *sweep, struct first_try *try)
 	if (sweep->table)
 		sweep_table_add(sweep->table, try->which, status,
 				is_stale ? "/dev/null" : try->statistics.path);
-	if (status == EXIT_SUCCESS)
+	if (status == EXIT_SUCCESS) {
+		warnings_collect(&sweep->warnings, &try->child, name);
 		junit_pass(&sweep->junit, name, &try->child);
-	else
+	} else {
 		report_failure(sweep, try, name);
+	}
 	free(name);
 	return EXIT_SUCCESS;
 }
@@ -316,6 +320,8 @@ static int run_cases(struct sweep *sweep)
 
 	sweep->table = NULL;
 	sweep_table_finish(&table);
+	fflush(stdout);
+	warnings_print(&sweep->warnings);
 	must(fclose(sweep->failed_seeds) == 0);
 	if (status == EXIT_SUCCESS)
 		fprintf(sweep->prose, "%" PRIu64 " of %" PRIu64 " %s failed%s%s\n", sweep->failures,
@@ -367,6 +373,8 @@ static bool check_case(struct sweep *sweep, struct sweep_case which)
 	valid = topology &&
 		expect_validate_for_topology(arguments.claims, topology, !sweep->simulates);
 	sweep->has_flows |= topology && topology->flow_count;
+	for (uint32_t i = 0; topology && !which.combination && i < topology->notice_count; i++)
+		warnings_ignore(&sweep->warnings, topology->notices[i]);
 	topology_free(topology);
 	for (size_t key = 0; key < sweep->plan.key_count; key++)
 		free(assignments[key]);
@@ -405,6 +413,7 @@ static int sweep_main(const struct arguments *arguments)
 		if (!junit_close(&sweep.junit))
 			status = EXIT_OWN_FAILURE;
 	}
+	warnings_free(&sweep.warnings);
 	sweep_plan_free(&sweep.plan);
 	return status;
 }

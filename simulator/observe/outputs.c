@@ -9,6 +9,7 @@
 #include "simulator/observe/record/format.h"
 #include "simulator/observe/record/record.h"
 #include "simulator/observe/series.h"
+#include "simulator/observe/statistics/figures.h"
 #include "simulator/observe/trace.h"
 
 static void announce_deadlock(const struct fabric *fabric)
@@ -241,6 +242,21 @@ static void report_missed_events(const struct fabric *fabric)
 		      count - fabric->events_done, count);
 }
 
+/* Such a run has no congestion control, though its figures will be taken for DCQCN's. */
+static void report_idle_dcqcn(const struct topology *topology, const json_t *statistics)
+{
+	const json_t *totals = json_object_get(statistics, "totals");
+	bool some_switch_marks = false;
+
+	if (!topology_has_congestion_control(topology, CONGESTION_DCQCN) ||
+	    figure(totals, "cnps") > 0)
+		return;
+	for (uint32_t i = topology->nic_count; i < topology->node_count; i++)
+		some_switch_marks |= topology->nodes[i].switching.ecn.on;
+	if (topology->node_count > topology->nic_count && !some_switch_marks)
+		warnx("DCQCN never acted, because no switch has ecn");
+}
+
 /* `statistics` is NULL if nothing ever ran. */
 static bool close_all(struct outputs *outputs, const json_t *statistics)
 {
@@ -284,5 +300,6 @@ bool outputs_close(struct outputs *outputs, const struct fabric *fabric, const j
 	outputs_begin(outputs);
 	report_idle_faults(fabric);
 	report_missed_events(fabric);
+	report_idle_dcqcn(fabric->topology, statistics);
 	return close_all(outputs, statistics) && !outputs->failed;
 }

@@ -11,6 +11,7 @@
 #include "simulator/base/status.h"
 #include "simulator/search/junit.h"
 #include "simulator/search/trial.h"
+#include "simulator/search/warnings.h"
 #include "wire/base/map.h"
 
 enum {
@@ -45,11 +46,9 @@ struct exploration {
 static int take_survey(struct exploration *exploration)
 {
 	struct search *search = exploration->search;
-	struct fault_list none = { .heading = (char[]){ "" } };
 	struct trial trial;
 
-	trial_submit(search, &trial,
-		     (struct trial_plan){ .faults = &none, .list_option = "--survey" });
+	trial_submit(search, &trial, (struct trial_plan){ .list_option = "--survey" });
 
 	const struct outcome *outcome = trial_await(search, &trial);
 	int status = outcome_cannot_start(outcome) ? outcome->status : EXIT_UNMET;
@@ -59,7 +58,7 @@ static int take_survey(struct exploration *exploration)
 	} else if (outcome_cannot_start(outcome)) {
 		child_show_output(&trial.child, "");
 	} else if (outcome_is_failure(outcome)) {
-		struct command_line command = trial_command(search, "--faults", "/dev/null");
+		struct command_line command = trial_command(search, NULL, NULL);
 
 		child_show_output(&trial.child, "no fault | ");
 		printf("COMMAND fails with no fault at all: %s\n ",
@@ -74,6 +73,11 @@ static int take_survey(struct exploration *exploration)
 		warnx("COMMAND used no RDMA device, so there is nothing to explore");
 		status = EXIT_OWN_FAILURE;
 	} else {
+		struct warnings warnings = { 0 };
+
+		warnings_collect(&warnings, &trial.child, "no fault");
+		warnings_print(&warnings);
+		warnings_free(&warnings);
 		junit_pass(&exploration->junit, "no fault", &trial.child);
 		trial_bound_time(search, outcome->duration_ps);
 		exploration->inexact += !outcome->is_exact;
@@ -143,7 +147,8 @@ static void judge(struct exploration *exploration, const struct fault_entry *fau
 {
 	const struct outcome *outcome = &trial->outcome;
 	bool is_clean_error = outcome_is_failure(outcome) && !fault->can_be_survived &&
-			      !outcome_is_hang(outcome) && !outcome->crash.bytes[0];
+			      !outcome_is_hang(outcome) && !outcome->crash.bytes[0] &&
+			      !outcome->has_strict_errors;
 
 	exploration->finished++;
 	exploration->inexact += !outcome->is_exact && outcome->status != CHILD_TIMED_OUT;
@@ -286,6 +291,10 @@ int search_explore(struct search *search, uint64_t budget, const char *junit_pat
 
 	if (!junit_open(&exploration.junit, junit_path, "explore"))
 		return EXIT_OWN_FAILURE;
+
+	/* Each run has one fault at most: none from the topology, and none by chance. */
+	command_line_add(&search->options, "--faults");
+	command_line_add(&search->options, "/dev/null");
 
 	int status = take_survey(&exploration);
 

@@ -7,6 +7,7 @@
  *     shrink.c      reduces the faults of a failing run to the fewest that still fail
  *     trial.c       one run, and how it ended
  *     fault_list.c  the entries of such a file, as text
+ *     warnings.c    what rocefab said in the runs that passed, of a sweep too
  *     junit.c       results for a CI service, of a sweep too
  */
 #pragma once

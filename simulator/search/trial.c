@@ -8,6 +8,7 @@
 
 #include "simulator/base/must.h"
 #include "simulator/base/status.h"
+#include "simulator/observe/statistics/statistics.h"
 
 #define READ_OUTPUT_BYTES (64 * KIB)
 
@@ -84,8 +85,10 @@ struct command_line trial_command(const struct search *search, const char *optio
 	struct command_line line = { 0 };
 
 	command_line_add_all(&line, search->options.words);
-	command_line_add(&line, option);
-	command_line_add(&line, value);
+	if (option) {
+		command_line_add(&line, option);
+		command_line_add(&line, value);
+	}
 	command_line_add(&line, "--");
 	command_line_add_all(&line, search->command);
 	return line;
@@ -93,8 +96,12 @@ struct command_line trial_command(const struct search *search, const char *optio
 
 /* Reading the outcome. */
 
-/* The text may come from a program, and is printed on a terminal. */
-static struct text printable(const char *text)
+bool is_own_line(const char *line)
+{
+	return strncmp(line, OWN_PREFIX, strlen(OWN_PREFIX)) == 0;
+}
+
+struct text printable(const char *text)
 {
 	struct text copy = { 0 };
 
@@ -117,13 +124,13 @@ static struct text find_last_words(const struct child *child)
 	char *output = child_output(child, READ_OUTPUT_BYTES);
 	const char *last = NULL;
 	char *rest = output;
-	char *verdict = strstr(output, "rocefab: the run has failed: ");
+	char *verdict = strstr(output, OWN_PREFIX "the run has failed: ");
 
 	/* What programs say after a hang, while rocefab ends them, does not tell hangs apart. */
 	if (verdict)
 		*verdict = '\0';
 	for (const char *line; (line = strsep(&rest, "\n"));)
-		if (has_letters(line) && strncmp(line, "rocefab: ", strlen("rocefab: ")) != 0)
+		if (has_letters(line) && !is_own_line(line))
 			last = line + strspn(line, " \t");
 
 	struct text words = printable(last);
@@ -142,6 +149,7 @@ static void read_statistics(struct outcome *outcome, const json_t *statistics)
 	size_t i;
 
 	outcome->is_exact = !json_is_false(json_object_get(time, "exact"));
+	outcome->has_strict_errors = statistics_have_strict_errors(statistics);
 	outcome->duration_ps =
 		(uint64_t)(json_number_value(json_object_get(time, "duration_s")) * PS_PER_S);
 	if (json_unpack(json_array_get(json_object_get(statistics, "crashes"), 0), "{ssssss}",
@@ -168,6 +176,25 @@ static void note_crash_of_command(struct outcome *outcome)
 		text_add(&outcome->crash, "a program crashed with SIG%s", sigabbrev_np(signal));
 }
 
+/*
+ * AddressSanitizer catches a crash and exits with 1, like a program that gives up cleanly. Its
+ * summary of leaks is no crash.
+ */
+static void note_sanitizer_report(struct outcome *outcome, const struct child *child)
+{
+	static const char label[] = "SUMMARY: AddressSanitizer: ";
+	char *output = child_output(child, READ_OUTPUT_BYTES);
+	char *rest = output;
+
+	for (const char *line; (line = strsep(&rest, "\n"));) {
+		if (strncmp(line, label, strlen(label)) == 0 && !strstr(line, " leaked in ")) {
+			outcome->crash = printable(line + strlen("SUMMARY: "));
+			break;
+		}
+	}
+	free(output);
+}
+
 const struct outcome *trial_await(struct search *search, struct trial *trial)
 {
 	struct outcome *outcome = &trial->outcome;
@@ -180,6 +207,7 @@ const struct outcome *trial_await(struct search *search, struct trial *trial)
 	read_statistics(outcome, statistics);
 	json_decref(statistics);
 	note_crash_of_command(outcome);
+	note_sanitizer_report(outcome, &trial->child);
 	outcome->last_words = find_last_words(&trial->child);
 	return outcome;
 }
@@ -227,7 +255,8 @@ bool outcomes_match(const struct outcome *a, const struct outcome *b)
 		return are_alike(&a->crash, &b->crash);
 	if (outcome_is_hang(a) || outcome_is_hang(b))
 		return outcome_is_hang(a) && outcome_is_hang(b);
-	return a->status == b->status && are_alike(&a->last_words, &b->last_words);
+	return a->status == b->status && a->has_strict_errors == b->has_strict_errors &&
+	       are_alike(&a->last_words, &b->last_words);
 }
 
 struct text outcome_describe(const struct outcome *outcome)
@@ -242,6 +271,8 @@ struct text outcome_describe(const struct outcome *outcome)
 		text_add(&text, "it hangs");
 	else
 		text_add(&text, "exit status %d", outcome->status);
+	if (outcome->has_strict_errors)
+		text_add(&text, ", with an error of --strict");
 	if (outcome->last_words.bytes[0])
 		text_add(&text, ", after \"%.200s\"", outcome->last_words.bytes);
 	return text;

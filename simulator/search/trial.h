@@ -8,10 +8,14 @@
 /* Under virtual time, a run that lasts this much longer than it should is taken to hang. */
 #define HANG_AFTER_PS (300 * PS_PER_S)
 
+/* The start of each line that rocefab adds to a run's output. */
+#define OWN_PREFIX "rocefab: "
+
 struct outcome {
 	int status; /* as in struct child */
 	bool has_statistics;
 	bool is_exact;
+	bool has_strict_errors;
 	uint64_t duration_ps; /* on the fabric's clock */
 
 	/* Each of these may be empty. */
@@ -46,7 +50,7 @@ void trial_release(struct search *search, struct trial *trial);
 /* Adds --until to every later run, unless the user has given it or the time is real. */
 void trial_bound_time(struct search *search, uint64_t usual_ps);
 
-/* Returns the command with which a user repeats a run that had that option and value. */
+/* Returns the command with which a user repeats a run, with that option unless it is NULL. */
 struct command_line trial_command(const struct search *search, const char *option,
 				  const char *value);
 
@@ -55,6 +59,11 @@ bool outcome_is_failure(const struct outcome *outcome);
 
 /* Returns whether the run never began, for a cause that every other would meet too. */
 bool outcome_cannot_start(const struct outcome *outcome);
+
+bool is_own_line(const char *line);
+
+/* Returns a program's text without its control characters, for a terminal. NULL is empty. */
+struct text printable(const char *text);
 
 /* Returns whether two texts are the same but for their numbers, such as pids and addresses. */
 bool are_alike(const struct text *a, const struct text *b);

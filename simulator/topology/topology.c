@@ -139,3 +139,12 @@ bool topology_is_perfect(const struct topology *topology)
 			return false;
 	return true;
 }
+
+bool topology_has_congestion_control(const struct topology *topology,
+				     enum congestion_control algorithm)
+{
+	for (uint32_t i = 0; i < topology->host_count; i++)
+		if (topology->nodes[i].settings.congestion_control == algorithm)
+			return true;
+	return false;
+}

@@ -254,3 +254,7 @@ uint64_t topology_first_flow_ps(const struct topology *topology);
  * event.
  */
 bool topology_is_perfect(const struct topology *topology);
+
+/* Returns whether any host runs that algorithm. */
+bool topology_has_congestion_control(const struct topology *topology,
+				     enum congestion_control algorithm);

@@ -53,6 +53,7 @@ setup() {
 @test "a server that stays is ended, and does not count" {
 	expect 0 rocefab pair "trap 'echo ended; exit 9' TERM; listener 7000 & wait" true
 	assert_equal "$output" ended
+	assert_contains "$errors" 'SERVER was still running'
 	assert_nothing_left
 }
 

@@ -86,6 +86,13 @@ assert_replays() {
 	assert_equal "$(grep -c '# COMMAND itself' first.yaml)" 2
 }
 
+@test "--fault adds to the topology's faults and to the links' chance" {
+	expect_pair 0 'ib_write_bw -F -n 50' --time virtual --loss 2% \
+		--set 'faults=[{match: {opcode: ack, nth: 1}, do: duplicate}]' \
+		--fault '{match: {opcode: rdma_write, nth: 1}, do: drop}'
+	assert_stats stats.json '.drops.loss > 0' '[.faults[].actions] == [1, 1]'
+}
+
 @test "--faults turns chance off, and reports a rule that no longer matches" {
 	printf '# None is left.\n' >none.yaml
 	expect_transfer 'mix --rounds 1' --loss 50% --faults none.yaml
@@ -149,6 +156,44 @@ assert_replays() {
 	assert_contains "$(<out.xml)" '<skipped' '<failure'
 	expect 0 rocefab explore -- ibv_devinfo
 	assert_contains "$output" 'gave up cleanly'
+}
+
+# The program leaks when it gives up, and does not check ibv_reg_mr.
+@test "explore counts a crash that AddressSanitizer turns into an exit with 1, and no leak" {
+	cc -fsanitize=address -o careless -x c - -libverbs <<-'END'
+		#include <infiniband/verbs.h>
+		int main(void) {
+			struct ibv_device **list = ibv_get_device_list(NULL);
+			struct ibv_context *context = list ? ibv_open_device(list[0]) : NULL;
+			struct ibv_pd *pd = context ? ibv_alloc_pd(context) : NULL;
+			if (!pd)
+				return 1;
+			static char buffer[64];
+			struct ibv_mr *mr = ibv_reg_mr(pd, buffer, sizeof(buffer), 0);
+			volatile uint32_t key = mr->lkey;
+			ibv_free_device_list(list);
+			return ibv_dereg_mr(mr) || ibv_dealloc_pd(pd) || ibv_close_device(context);
+		}
+	END
+	ASAN_OPTIONS=symbolize=0 expect 1 rocefab explore -- ./careless
+	assert_contains "$output" 'AddressSanitizer: SEGV' "when h1's 1st ibv_reg_mr failed" $'\n1 of '
+}
+
+@test "an error of --strict is no clean way to give up" {
+	cc -o reuse "$ROOT/tests/guide/reuse.c" -lrdmacm -libverbs
+	expect 1 rocefab explore --strict --runs 2 -- sh -c "ibv_devinfo >/dev/null || { $(both ./reuse); }"
+	assert_contains "$output" 'with an error of --strict' "when h1's 1st ibv_"
+}
+
+@test "explore turns chance off, and passes on what rocefab said of the clean run" {
+	expect 0 rocefab explore --loss 100% --runs 1 -- sh -c "$(both 'ibv_rc_pingpong -g 1 -n 1')"
+	expect 0 rocefab explore --loss 1% --runs 1 -- ibv_devinfo
+	assert_contains "$errors" 'the impairments met no frame' '[no fault]'
+}
+
+@test "a run names a crash that its script hides" {
+	expect 0 rocefab run --time virtual -- sh -c 'rocefab exec h2 -- sh -c "kill -SEGV \$\$" & wait'
+	assert_contains "$errors" 'rocefab: sh on h2 crashed with SIGSEGV'
 }
 
 @test "explore tries nothing if the clean run fails or uses no device" {

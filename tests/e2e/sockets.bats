@@ -51,6 +51,10 @@ says() {
 	says '' --quiet --loss 1% -- bash -c "$tcp"
 	says '' -- bash -c "$tcp; $rdma" h2
 	says 'the hosts talked only by' --hosts 3 -- bash -c "$tcp; $rdma" h1
+	expect 1 rocefab run --expect 'totals.frames == 2' --expect 'totals.data_frames > 0' -- \
+		bash -c "cm_peer dial h2; $tcp"
+	assert_contains "$errors" 'the hosts talked only by' 'totals.data_frames is 0'
+	[[ $errors != *'totals.frames is'* ]]
 	says 'the impairments met no frame' --rate 1Gbps -- true
 	says '' -- true
 

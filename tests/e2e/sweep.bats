@@ -13,6 +13,20 @@ SEED='seed=$(rocefab stats --json | jq .seed)'
 	assert_nothing_left
 }
 
+@test "a sweep passes on, once, what rocefab said of the runs that passed" {
+	expect 0 rocefab sweep --seeds 4..6 --loss 5% --fault '{match: {opcode: ack}, do: drop}' -- true
+	assert_equal "$output" '0 of 3 seeds failed'
+	assert_contains "$errors" 'the impairments met no frame' \
+		'this fault never matched, so it tested nothing [seed 4, and 2 more]'
+	assert_equal "$(wc -l <<<"$errors")" 2
+
+	expect 0 rocefab sweep -t "$ROOT/topologies/incast.yaml" --until 100us \
+		--vary defaults.host.congestion_control=dcqcn,hpcc --vary defaults.switch.ecn=true,false
+	[[ $errors == 'rocefab: DCQCN never acted, because no switch has ecn ['*'=dcqcn, '*'ecn=false]' ]]
+	expect 0 rocefab sweep -t "$ROOT/tests/imports/config.txt" --seeds 1..2
+	assert_equal "$(grep -c 'does not model' <<<"$errors")" 1
+}
+
 @test "a sweep tells a failure that repeats on every rerun from one that does not" {
 	expect 1 rocefab sweep --seeds 1..3 --reruns 2 -- sh -c "$SEED"'
 		case $seed in 1) seq 30; exit 7 ;; 3) ! mkdir once ;; esac'

@@ -3,7 +3,9 @@
  * at the very time at which it was sent. No doorbell is ever rung: the scheduler itself wakes a
  * device's NIC.
  */
+#include <err.h>
 #include <errno.h>
+#include <string.h>
 
 #include "simulator/clock/virtual/internal.h"
 
@@ -195,7 +197,10 @@ static void stop(struct run_clock *run_clock, bool quiet)
 {
 	struct virtual_clock *clock = container_of(run_clock, struct virtual_clock, clock);
 
-	(void)quiet;
+	/* A script that starts a server in the background seldom looks at how it ended. */
+	for (size_t i = 0; i < clock->crash_count && !quiet; i++)
+		warnx("%s on %s crashed with SIG%s", clock->crashes[i].program,
+		      clock->crashes[i].host, sigabbrev_np(clock->crashes[i].signal));
 	ev_idle_stop(clock->cluster->loop, &clock->idle);
 	list_for_each(struct virtual_process, process, &clock->processes, node)
 		process_free(process);

@@ -305,7 +305,7 @@ static void note_any_crash(const struct virtual_process *process)
 
 	*crash = (struct crash){ process->host->host->name, .signal = status.fatal_signal };
 	for (size_t i = 0; status.name[i]; i++)
-		crash->program[i] = isascii(status.name[i]) ? status.name[i] : '?';
+		crash->program[i] = isprint((unsigned char)status.name[i]) ? status.name[i] : '?';
 }
 
 void process_bury(struct virtual_process *process)

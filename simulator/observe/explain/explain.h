@@ -56,4 +56,4 @@ struct text explain_gid(const struct in6_addr *gid);
 /*
  * Prints one line if the hosts talked only by sockets, or if no frame met the links' impairments.
  */
-void explain_missed_fabric(const struct cluster *cluster);
+void explain_missed_fabric(struct cluster *cluster);

@@ -1,6 +1,8 @@
 /* A program that falls back to TCP or to shared memory passes its test, and tests no RDMA. */
 #include <err.h>
+#include <stdlib.h>
 
+#include "simulator/host/accounts.h"
 #include "simulator/observe/explain/explain.h"
 #include "simulator/topology/impairments.h"
 
@@ -48,7 +50,19 @@ static uint64_t socket_bytes(const struct cluster *cluster)
 	return bytes;
 }
 
-void explain_missed_fabric(const struct cluster *cluster)
+/* A program often falls back to TCP after rdma_cm has failed, so CM messages alone do not count. */
+static bool has_data_frames(struct cluster *cluster)
+{
+	struct counters *hosts = accounts_of_hosts(cluster);
+	bool found = false;
+
+	for (uint32_t i = 0; i < cluster->topology->host_count; i++)
+		found |= hosts[i].tx_packets > hosts[i].cm_messages_sent;
+	free(hosts);
+	return found;
+}
+
+void explain_missed_fabric(struct cluster *cluster)
 {
 	struct usage harmful = { 0 }, timed = { 0 };
 	bool used_rdma = false;
@@ -65,8 +79,8 @@ void explain_missed_fabric(const struct cluster *cluster)
 
 	const struct usage *impaired = harmful.example ? &harmful : &timed;
 
-	if (!used_rdma && socket_bytes(cluster))
-		warnx("the hosts talked only by TCP or UDP (%ju bytes), and no RDMA frame crossed "
+	if (socket_bytes(cluster) && !(used_rdma && has_data_frames(cluster)))
+		warnx("the hosts talked only by TCP or UDP (%ju bytes), and no RDMA data crossed "
 		      "the fabric",
 		      (uintmax_t)socket_bytes(cluster));
 	else if (is_unused(impaired))

@@ -110,22 +110,14 @@ static bool find_reordering(const struct page *page)
 	return true;
 }
 
-static bool some_host_runs(const struct topology *topology, enum congestion_control algorithm)
-{
-	for (uint32_t i = 0; i < topology->host_count; i++)
-		if (topology->nodes[i].settings.congestion_control == algorithm)
-			return true;
-	return false;
-}
-
 static bool find_silent_dcqcn(const struct page *page)
 {
 	double pauses = total(page, "pause_frames"),
 	       drops = figure(section(page, "drops"), "buffer");
 	const char *cause = "no queue that filled was marked with ECN";
 
-	if (!some_host_runs(page->fabric->topology, CONGESTION_DCQCN) || total(page, "cnps") > 0 ||
-	    !page->by_queue.count || pauses + drops == 0)
+	if (!topology_has_congestion_control(page->fabric->topology, CONGESTION_DCQCN) ||
+	    total(page, "cnps") > 0 || !page->by_queue.count || pauses + drops == 0)
 		return false;
 	if (!page->fabric->marks)
 		cause = "no switch has ecn";
@@ -205,9 +197,11 @@ static const char *blame_for_idling(const struct page *page)
 		return " Senders were paused.";
 	if (host_total(page, "rp_cnp_handled") > 0)
 		return " DCQCN cut the senders' rates, and was slow to raise them.";
-	if (some_host_runs(topology, CONGESTION_HPCC))
+	if (topology_has_congestion_control(topology, CONGESTION_HPCC))
 		return " HPCC held the senders back.";
-	return some_host_runs(topology, CONGESTION_TIMELY) ? " TIMELY held the senders back." : "";
+	return topology_has_congestion_control(topology, CONGESTION_TIMELY)
+		       ? " TIMELY held the senders back."
+		       : "";
 }
 
 /* Nothing tells when a program had more to send, so for programs this is only a warning. */

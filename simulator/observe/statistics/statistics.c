@@ -44,6 +44,7 @@ static json_t *totals(const struct statistics *statistics, const struct fabric *
 	for (size_t i = 0; i < DROP_REASON_COUNT; i++)
 		drops += fabric->drops[i];
 	put_count(object, "frames", sum.tx_packets);
+	put_count(object, "data_frames", sum.tx_packets - sum.cm_messages_sent);
 	put_count(object, "bytes", sum.tx_bytes);
 	put_count(object, "drops", drops);
 	put_count(object, "retransmitted_packets", sum.retransmitted_packets);

@@ -101,8 +101,8 @@ static bool add_rule(struct topology *topology, const char *text, struct topolog
 	return ok;
 }
 
-bool fault_file_apply(const struct fault_file *file, struct topology *topology,
-		      struct topology_error *error)
+static bool replace_faults(const struct fault_file *file, struct topology *topology,
+			   struct topology_error *error)
 {
 	struct loader loader = { .path = file->path, .error = error, .topology = topology };
 	struct value root = *file->document.root;
@@ -117,9 +117,14 @@ bool fault_file_apply(const struct fault_file *file, struct topology *topology,
 	if (value_member(&root, "time"))
 		topology->virtual_time = file->virtual_time;
 	root.key = "faults";
+	return is_bare_list(file) ? read_faults(&loader, &root, topology)
+				  : read_keys(&loader, list_keys, &root, topology);
+}
 
-	bool ok = is_bare_list(file) ? read_faults(&loader, &root, topology)
-				     : read_keys(&loader, list_keys, &root, topology);
+bool fault_file_apply(const struct fault_file *file, struct topology *topology,
+		      struct topology_error *error)
+{
+	bool ok = !file->path || replace_faults(file, topology, error);
 
 	for (const char *const *rule = file->rules; ok && *rule; rule++)
 		ok = add_rule(topology, *rule, error);

@@ -69,7 +69,10 @@ struct fault_file *fault_file_open(const char *path, const char *const *rules,
 /* Gives the overrides the file's seed, unless they have one. */
 void fault_file_lend_seed(const struct fault_file *file, struct overrides *overrides);
 
-/* Replaces the topology's faults and events. Returns false after setting the error. */
+/*
+ * A file replaces the topology's faults and events, and the rules are then added. Returns false
+ * after setting the error.
+ */
 bool fault_file_apply(const struct fault_file *file, struct topology *topology,
 		      struct topology_error *error);
 void fault_file_free(struct fault_file *file);
