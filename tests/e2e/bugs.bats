@@ -53,7 +53,7 @@ is_reduced() {
 # explores STATUS NAME CC_FLAG [OPTION...]: builds one of the guide's programs, and explores it.
 explores() {
 	cc "$3" -o "$2" "$ROOT/tests/guide/$2.c" -lrdmacm -libverbs
-	TIME_LIMIT=100 expect "$1" rocefab explore "${@:4}" -- ./both-sides.sh "./$2"
+	TIME_LIMIT=$((TIME_LIMIT * 5 / 3)) expect "$1" rocefab explore "${@:4}" -- ./both-sides.sh "./$2"
 }
 
 @test "explore finds the lost ACK that breaks goodbye, and passes its mended form" {

@@ -51,12 +51,13 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	for (uint32_t i = 1; i <= count; i++) {
-		post(&a, IBV_WR_SEND, .local = message, .unsignalled = i < count);
+		post(&a, IBV_WR_SEND, .local = message);
 		printf("%u\n", i);
 		if (i == 1 && argc == 6)
 			hold(argv[5]);
 		sleep_ms(interval_ms);
 	}
-	expect_success(a.cq, 0);
+	for (uint32_t i = 0; i < count; i++)
+		expect_success(a.cq, 0);
 	close_device();
 }

@@ -162,6 +162,7 @@ static void event_verbs(void)
 	connect_pair(WITH(.type = IBV_QPT_UD));
 	must(ibv_attach_mcast(a.qp, &group, 0));
 	at_second_try(ibv_detach_mcast(a.qp, &group, 0));
+	must(ibv_destroy_comp_channel(channel));
 }
 
 static void rarer_verbs(void)
