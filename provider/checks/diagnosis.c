@@ -281,6 +281,8 @@ void diagnosis_publish(struct queue_pair *qp)
 		.retry_count = attributes->retry_count,
 		.rnr_retry = attributes->rnr_retry,
 		.roce_version = path_is_roce_v1(&attributes->path) ? 1 : 2,
+		.max_dest_rd_atomic = attributes->max_dest_rd_atomic,
+		.most_reads = transport->state == IBV_QPS_RESET ? 0 : view->most_reads,
 	};
 }
 

@@ -217,7 +217,10 @@ void strict_sending(struct qp *transport)
 	uint64_t naks =
 		transport->counters->rnr_nak_retry_err + transport->counters->packet_seq_err;
 	uint64_t timeouts = transport->counters->local_ack_timeout_err;
+	struct qp_view *view = qp->endpoint.view;
 
+	/* rocefab compares this with the peer's limit. */
+	view->most_reads = MAX(view->most_reads, qp_sending_reads(transport));
 	if (!watched->has_checksum || !qp_is_sending_last_packet(transport))
 		return;
 	if (!watched->sent)

@@ -3,6 +3,7 @@
  * status.
  */
 #include "simulator/cli/subcommand.h"
+#include "simulator/launch/executable.h"
 #include "simulator/launch/host_lookup.h"
 #include "simulator/launch/program.h"
 #include "simulator/launch/server_watch.h"
@@ -13,6 +14,7 @@ static int exec_main(const struct arguments *arguments)
 
 	if (!host_lookup(arguments->options[OPTION_NAME], &entry, arguments->operands[0]))
 		return EXIT_OWN_FAILURE;
+	executable_warn_if_off_fabric(arguments->command[0]);
 	server_note_start(&entry);
 	return program_execute(
 		&(struct placement){ entry.folder, entry.host.name, entry.host.ipv4 },

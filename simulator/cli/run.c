@@ -9,6 +9,7 @@
 #include "simulator/cli/network.h"
 #include "simulator/cli/start.h"
 #include "simulator/cli/subcommand.h"
+#include "simulator/launch/executable.h"
 
 #define TERMINATION_GRACE_S 5.0
 
@@ -55,6 +56,8 @@ static int run_main(const struct arguments *arguments)
 	int status = EXIT_OWN_FAILURE;
 
 	if (host && start_fabric(&supervisor, topology, arguments)) {
+		if (!arguments->options[OPTION_QUIET])
+			executable_warn_if_off_fabric(arguments->command[0]);
 		if (supervisor_launch(&supervisor, &program, host)) {
 			if (program.executed)
 				run_begin_outputs(supervisor.run);

@@ -152,11 +152,13 @@ static int shrink_main(const struct arguments *arguments)
 
 const struct subcommand subcommand_explore = {
 	.name = "explore",
-	.summary = "try each single thing that could go wrong in a run",
-	.details = "Runs COMMAND once with no fault, and then once for each fault that could have\n"
-		   "met it: a frame or CM message lost, late or doubled, a verb failing, a peer\n"
-		   "dying or a link going. Failures are grouped by cause, each with its command.\n"
-		   "The time is virtual by default. The exit status is 1 if any run failed.",
+	.summary = "try a run with one fault after another",
+	.details =
+		"Runs COMMAND once with no fault, and then with one fault at a time: a frame or\n"
+		"CM message lost, late or doubled, a verb failing, a peer dying or a link going.\n"
+		"Each is tried at the first, a middle and the last frame or call of its kind.\n"
+		"Failures are grouped by cause, each with its command.\n"
+		"The time is virtual by default. The exit status is 1 if any run failed.",
 	.example = "rocefab explore --junit explore.xml -- ./test.sh",
 	.syntax = { .option_groups = SEARCH_OPTIONS | OPTIONS_EXPLORE,
 		    .operands = "-- COMMAND...",

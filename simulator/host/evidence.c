@@ -53,12 +53,26 @@ void evidence_note_arrival(struct cluster *cluster, struct host_qp *qp, const st
 	}
 }
 
-void evidence_note_departure(const struct host_qp *qp, enum peer_departure departure)
+static void note_reads(struct host_qp *qp, const struct qp_view *peer_view)
+{
+	const struct qp_view *view = host_qp_view(qp);
+
+	/* A limit of 0 refuses every read, so that needs no warning. */
+	if (view->failure.cause || !peer_view->max_dest_rd_atomic ||
+	    peer_view->state == IBV_QPS_RESET || view->most_reads <= peer_view->max_dest_rd_atomic)
+		return;
+	qp->evidence.most_reads = view->most_reads;
+	qp->evidence.allowed_reads = peer_view->max_dest_rd_atomic;
+}
+
+void evidence_note_departure(struct host_qp *qp, enum peer_departure departure)
 {
 	struct host_qp *peer = host_qp_peer(qp);
 
 	if (!peer || !host_qp_is_aimed_at(peer, qp))
 		return;
+	note_reads(qp, host_qp_view(peer));
+	note_reads(peer, host_qp_view(qp));
 	peer->evidence.departure = departure;
 	peer->evidence.departed = *host_qp_view(qp);
 }

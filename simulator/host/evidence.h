@@ -28,4 +28,9 @@ struct evidence {
 	struct loss replies;  /* lost since the last reply that arrived */
 	enum peer_departure departure;
 	struct qp_view departed; /* the peer as it was when it went */
+
+	/* These are set if more reads were outstanding than the peer allowed, once either has gone.
+	 */
+	uint8_t most_reads;
+	uint8_t allowed_reads;
 };

@@ -108,4 +108,4 @@ void evidence_note_loss(struct cluster *cluster, const struct frame *frame, cons
 
 /* `qp` is the queue pair that the frame is for, or NULL. */
 void evidence_note_arrival(struct cluster *cluster, struct host_qp *qp, const struct frame *frame);
-void evidence_note_departure(const struct host_qp *qp, enum peer_departure departure);
+void evidence_note_departure(struct host_qp *qp, enum peer_departure departure);

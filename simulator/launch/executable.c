@@ -1,6 +1,7 @@
 #include "simulator/launch/executable.h"
 
 #include <elf.h>
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <paths.h>
@@ -189,13 +190,16 @@ static bool has_section(const struct image *image, const Elf64_Ehdr *header, con
 	       memmem(image->bytes + names.sh_offset, names.sh_size, name, strlen(name) + 1);
 }
 
-/*
- * Go's runtime makes all its own system calls. In other programs, data may happen to look like one
- * call, so two are required.
- */
+/* Go's runtime makes all its own system calls. */
+static bool is_go(const struct image *image, const Elf64_Ehdr *header)
+{
+	return has_section(image, header, ".go.buildinfo");
+}
+
+/* Data may happen to look like one call, so two are required. */
 static bool opens_sockets_without_libc(const struct image *image, const Elf64_Ehdr *header)
 {
-	return has_section(image, header, ".go.buildinfo") ||
+	return is_go(image, header) ||
 	       (makes_system_call(image, SYS_socket) &&
 		(makes_system_call(image, SYS_bind) || makes_system_call(image, SYS_connect)));
 }
@@ -214,14 +218,19 @@ static const char *privilege(const struct image *image)
 	return NULL;
 }
 
+static bool read_header(const struct image *image, Elf64_Ehdr *header)
+{
+	return fetch(image, 0, header, sizeof(*header)) &&
+	       memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
+}
+
 static bool check_binary(const struct image *image, struct diagnosis *diagnosis)
 {
 	const char *path = image->path;
 	char loader[PATH_MAX] = { 0 };
 	Elf64_Ehdr header;
 
-	if (!fetch(image, 0, &header, sizeof(header)) ||
-	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+	if (!read_header(image, &header))
 		return diagnose(diagnosis, false,
 				"%s is neither an ELF program nor a script that can run", path);
 	if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != __ehdr_start.e_machine)
@@ -286,4 +295,21 @@ void executable_diagnose(const char *name, struct diagnosis *diagnosis)
 		diagnose(diagnosis, inner.healthy, "%s is a script, and its interpreter %s", name,
 			 inner.text);
 	}
+}
+
+void executable_warn_if_off_fabric(const char *name)
+{
+	char loader[PATH_MAX] = { 0 };
+	struct diagnosis unused;
+	struct image image;
+	Elf64_Ehdr header;
+
+	if (!find(&image, name, &unused) || !load(&image, &unused))
+		return;
+	if (read_header(&image, &header) && header.e_ident[EI_CLASS] == ELFCLASS64 &&
+	    read_loader(&image, &header, loader) && (!*loader || is_go(&image, &header)))
+		warnx("%s is %s, so its TCP and UDP sockets miss the fabric: no delay, outage or "
+		      "partition affects them",
+		      name, *loader ? "a Go program" : "statically linked");
+	munmap(image.bytes, image.size);
 }

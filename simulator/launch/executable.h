@@ -18,6 +18,12 @@ struct diagnosis {
  */
 void executable_diagnose(const char *name, struct diagnosis *diagnosis);
 
+/*
+ * Prints a line if the program is sure to make its system calls without the shim. This reads only
+ * the file's headers, so it is quick.
+ */
+void executable_warn_if_off_fabric(const char *name);
+
 /* Fills in a diagnosis, and returns `healthy`. */
 __attribute__((format(printf, 3, 4))) bool diagnose(struct diagnosis *diagnosis, bool healthy,
 						    const char *format, ...);

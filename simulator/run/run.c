@@ -66,7 +66,10 @@ static bool start_serving(struct run *run)
 
 static void on_qp_retired(const struct host_qp *qp)
 {
-	collector_note_qp(&run_of(qp->nic->cluster)->collector, qp);
+	struct run *run = run_of(qp->nic->cluster);
+
+	explain_excess_reads(&run->diagnostics, qp);
+	collector_note_qp(&run->collector, qp);
 }
 
 static void on_nic_changed(struct nic *nic, enum nic_change change)

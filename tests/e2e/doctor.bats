@@ -77,6 +77,17 @@ copy_rocefab() {
 	finds 1 'has libibverbs statically linked' ./embedded
 }
 
+@test "run and exec say when their command's sockets will miss the fabric" {
+	echo 'int mark __attribute__((section(".go.buildinfo"))); int main(void) {}' | cc -o go -xc -
+	echo 'int main(void) { return 0; }' | cc -static -o static -xc -
+	expect 0 rocefab run -- ./go
+	assert_contains "$errors" './go is a Go program, so its TCP and UDP sockets miss the fabric'
+	expect 0 rocefab run -- rocefab exec h2 -- ./static
+	assert_contains "$errors" './static is statically linked, so its TCP and UDP sockets miss the fabric'
+	expect 0 rocefab run --quiet -- ./go
+	assert_equal "$errors" ''
+}
+
 @test "a program that makes its system calls without libc is named" {
 	echo 'int mark __attribute__((section(".go.buildinfo"))); int main(void) {}' | cc -o go -xc -
 	finds 1 './go makes its system calls without libc' ./go

@@ -37,6 +37,16 @@ finds() {
 	finds 0 0 teardown ''
 }
 
+# The responder must answer each read before the next comes, which only virtual time ensures.
+# bats test_tags=no-asan,no-tsan
+@test "more reads at once than the peer allows is a warning, even if they all succeed" {
+	[[ $HOSTTYPE == x86_64 ]] || skip 'virtual time needs x86-64'
+	local slow=(--time virtual --rate 100Mbps --delay 1ms)
+	finds 0 1 reads-beyond-limit "3 reads and atomics were outstanding at once, but its peer's max_dest_rd_atomic is 2" \
+		"${slow[@]}"
+	finds 0 0 reads-within-limit '' "${slow[@]}"
+}
+
 @test "a region that is deregistered while in use is reported" {
 	finds 1 0 deregistered-under-request 'deregistered before the completion of a send of 64 bytes'
 	write_fault 'opcode: rdma_write_last' drop

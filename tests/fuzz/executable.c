@@ -9,6 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	executable_diagnose(file.path, &diagnosis);
 	CHECK(diagnosis.text[0]);
+	executable_warn_if_off_fabric(file.path);
 	close(file.fd);
 	return 0;
 }

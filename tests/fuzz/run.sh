@@ -84,6 +84,7 @@ record)
 executable)
 	texts '#!/usr/bin/env -S A=b sh -x\n'
 	echo 'int main(void) { return 0; }' | gcc -s -Wl,-z,noseparate-code -o "$corpus/program" -xc -
+	options+=(-close_fd_mask=2)
 	;;
 netlink)
 	texts '\x00\x02\x08\x00\x01\x00abcd\x05\x00\x02\x00e'

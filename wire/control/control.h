@@ -112,6 +112,9 @@ struct qp_view {
 	uint8_t retry_count;
 	uint8_t rnr_retry;
 	uint8_t roce_version;
+	uint8_t max_dest_rd_atomic;
+	uint8_t most_reads; /* and atomics that have been outstanding at once; only under --strict
+			     */
 };
 
 struct control_message {

@@ -72,6 +72,17 @@ static inline uint64_t qp_sending_index(const struct qp *qp)
 	return qp->requester.next;
 }
 
+/* During ops->sending: returns how many reads and atomics are outstanding, with a new one. */
+static inline uint8_t qp_sending_reads(const struct qp *qp)
+{
+	const struct requester *requester = &qp->requester;
+	const struct send_request *request = send_queue_at(&qp->sq, requester->next);
+
+	return (uint8_t)(requester->outstanding_reads +
+			 (request_kind(qp->service, request->opcode)->needs_response &&
+			  requester->next_sequence >= requester->sent_sequence));
+}
+
 /* During ops->sending: returns whether the packet about to be built has its request's last PSN. */
 static inline bool qp_is_sending_last_packet(const struct qp *qp)
 {

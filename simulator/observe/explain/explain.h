@@ -45,6 +45,9 @@ struct text diagnostics_clean(struct text text);
 void explain_failure(struct diagnostics *diagnostics, const struct process *process,
 		     const struct control_message *notice);
 
+/* Gives a warning of --strict if a queue pair that has gone asked too much of its peer at once. */
+void explain_excess_reads(struct diagnostics *diagnostics, const struct host_qp *qp);
+
 /* Adds words such as " were dropped on h1-s1 (loss)". */
 void explain_loss(struct text *text, const struct loss *loss);
 

@@ -315,3 +315,17 @@ void explain_failure(struct diagnostics *diagnostics, const struct process *proc
 		diagnostics_print(diagnostics, DIAGNOSTIC_EXPLANATION, qp->nic, qp->qpn,
 				  inquiry.text);
 }
+
+void explain_excess_reads(struct diagnostics *diagnostics, const struct host_qp *qp)
+{
+	if (!qp->evidence.most_reads)
+		return;
+
+	struct text text = { 0 };
+
+	text_add(&text,
+		 "%u reads and atomics were outstanding at once, but its peer's max_dest_rd_atomic "
+		 "is %u. A NIC may end the connection for that; lower max_rd_atomic",
+		 qp->evidence.most_reads, qp->evidence.allowed_reads);
+	diagnostics_print(diagnostics, DIAGNOSTIC_WARNING, qp->nic, qp->qpn, &text);
+}

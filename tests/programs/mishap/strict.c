@@ -147,6 +147,29 @@ static void legal_changes(void)
 	tidy_up();
 }
 
+static void read_at_once(uint8_t allowed)
+{
+	create_pair(WITH(0), WITH(0));
+	a.attr.max_rd_atomic = 4;
+	b.attr.max_dest_rd_atomic = allowed;
+	connect_ends(&a, &b);
+	for (uint64_t id = 0; id < 3; id++)
+		post(&a, IBV_WR_RDMA_READ, id, part(&a, 0, 8), .remote = part(&b, 0, 8));
+	for (uint64_t id = 0; id < 3; id++)
+		expect_success(a.cq, id);
+	tidy_up();
+}
+
+static void reads_within_limit(void)
+{
+	read_at_once(3);
+}
+
+static void reads_beyond_limit(void)
+{
+	read_at_once(2);
+}
+
 static void deregistered_under_request(void)
 {
 	connect_pair(WITH(0));
@@ -324,6 +347,8 @@ const struct scene strict_scenes[] = {
 	{ "changed-after-arrival", changed_after_arrival },
 	{ "changed-after-reply", changed_after_reply },
 	{ "legal-changes", legal_changes },
+	{ "reads-within-limit", reads_within_limit },
+	{ "reads-beyond-limit", reads_beyond_limit },
 	{ "deregistered-under-request", deregistered_under_request },
 	{ "deregistered-under-peer", deregistered_under_peer },
 	{ "deregistered-under-idle-receive", deregistered_under_idle_receive },
