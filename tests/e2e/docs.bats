@@ -47,6 +47,8 @@ blocks_of_commands() {
 	assert_contains "$output" ': loss'
 }
 
+# The example is in virtual time, which cannot have TSan's runtime in every process.
+# bats test_tags=no-tsan
 @test "cluster.md: TCP and RDMA both see the leader cut off" {
 	cp "$ROOT"/tests/guide/{replica.c,link.h,cut-leader.sh} .
 	expect_block cluster.md 'cc -pthread' env LC_ALL=C

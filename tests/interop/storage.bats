@@ -100,16 +100,20 @@ across_a_flap() {
 	fabric link g1 s1 up
 }
 
-# g2 pauses until the switch has passed that on to g1.
+# g2 pauses until the switch has passed that on to g1. On a busy machine g1 may be too slow to fill
+# the switch's buffer in one round trip, and then makes another.
 under_pauses() {
 	local pauses='(.ports[] | select(.from == "s1" and .to == "g1") | .pause_frames)' before
 	before=$(statistic "$pauses")
 	go
-	until exceeds "$pauses" "$before" || is_gone "$pid"; do
+	until exceeds "$pauses" "$before"; do
+		if is_gone "$pid"; then
+			expect_exit 0 "$pid" || fail "$(<output)"
+			go
+		fi
 		fabric pause g2 200ms
 		sleep 0.25
 	done
-	exceeds "$pauses" "$before"
 }
 
 # assert_stored GUEST FILE: the data of the last round trip are in the server's own file.

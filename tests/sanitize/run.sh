@@ -26,7 +26,9 @@ done
 log="log_path=$shared/reports/report log_exe_name=1"
 export ASAN_OPTIONS="$log handle_sigill=1 handle_sigtrap=1 verify_asan_link_order=0 detect_leaks=0 \
 	suppressions=$shared/asan.supp include_if_exists=$shared/%b.options"
-export TSAN_OPTIONS="$log suppressions=$shared/tsan.supp die_after_fork=0 atexit_sleep_ms=0"
+# A device's thread is joined when the device is closed, which stock programs often leave undone.
+export TSAN_OPTIONS="$log suppressions=$shared/tsan.supp die_after_fork=0 atexit_sleep_ms=0 \
+	report_thread_leaks=0"
 
 # The runtimes need address randomisation off on kernels that have 32 bits of it.
 status=0
