@@ -19,4 +19,5 @@ static inline void *grow_array(void *array, size_t count, size_t item_size)
 }
 
 #define APPEND(array, count, item)                                                                 \
-	((array) = grow_array(array, count, sizeof(*(array))), (array)[(count)++] = (item))
+	((array) = grow_array(array, count, sizeof(__typeof__(*(array)))),                         \
+	 (array)[(count)++] = (item))
