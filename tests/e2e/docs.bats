@@ -47,7 +47,8 @@ blocks_of_commands() {
 	assert_contains "$output" ': loss'
 }
 
-# The example is in virtual time, which cannot have TSan's runtime in every process.
+# TSan does not see openat, so it takes a reused descriptor number for a race. Its report stops the
+# leader for longer than the followers wait.
 # bats test_tags=no-tsan
 @test "cluster.md: TCP and RDMA both see the leader cut off" {
 	cp "$ROOT"/tests/guide/{replica.c,link.h,cut-leader.sh} .
