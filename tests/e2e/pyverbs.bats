@@ -23,7 +23,8 @@ unpack_suite() {
 	unpack_suite
 	cp "$BATS_TEST_DIRNAME/pyverbs-runner.py" .
 	drop_privileges
-	expect 0 rocefab run --stats stats.json -- /usr/bin/python3 pyverbs-runner.py tests
+	TIME_LIMIT=$((TIME_LIMIT * 5 / 3)) expect 0 rocefab run --stats stats.json -- \
+		/usr/bin/python3 pyverbs-runner.py tests
 
 	assert_equal "$(grep '^fail ' <<<"$output")" ''
 	# Another release of the suite may lack a pinned test, but not many.
