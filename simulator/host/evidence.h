@@ -29,8 +29,7 @@ struct evidence {
 	enum peer_departure departure;
 	struct qp_view departed; /* the peer as it was when it went */
 
-	/* These are set if more reads were outstanding than the peer allowed, once either has gone.
-	 */
+	/* If more reads were outstanding than the peer allowed, these are set when either goes. */
 	uint8_t most_reads;
 	uint8_t allowed_reads;
 };

@@ -4,8 +4,8 @@
  * and only while the caller waits for one.
  *
  * Children that write the same file must not run at once (wire/control/written.h). When that is
- * seen, the runner lets the running children end, and discards what they did. From then on it runs
- * one child at a time, and those again.
+ * seen, the runner lets the running children end, discards their results and queues them again.
+ * From then on only one child runs at a time.
  */
 #pragma once
 

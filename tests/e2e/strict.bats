@@ -44,7 +44,9 @@ finds() {
 	local slow=(--time virtual --rate 100Mbps --delay 1ms)
 	finds 0 1 reads-beyond-limit "3 reads and atomics were outstanding at once, but its peer's max_dest_rd_atomic is 2" \
 		"${slow[@]}"
+	assert_stats stats.json '.hosts.h1.rx_read_requests == 3'
 	finds 0 0 reads-within-limit '' "${slow[@]}"
+	assert_stats stats.json '.hosts.h1.rx_read_requests == 3'
 }
 
 @test "a region that is deregistered while in use is reported" {

@@ -18,10 +18,10 @@
 enum {
 	MAX_JOBS = 256, /* runs that go on at once */
 
-	/* An entry gives way to any later path with the same place. */
+	/* A path's hash chooses its entry, and replaces whatever path that entry held. */
 	WRITTEN_ENTRIES = 1 << 16,
 
-	/* A run's tag is never 0, and leaves its job's number when it is divided by MAX_JOBS. */
+	/* A tag names one run. A tag is never 0, and tag % MAX_JOBS is the run's job. */
 	WRITTEN_TAGS = 1 << 24,
 };
 
@@ -30,9 +30,7 @@ struct written_table {
 	atomic_bool has_clash;
 	char clash[PATH_MAX]; /* the first path that clashed, as its program gave it */
 
-	/*
-	 * Each is the upper bits of a path's hash, plus the tag of the last run that wrote there.
-	 */
+	/* An entry is the upper bits of a path's hash, plus the tag of the path's last writer. */
 	_Atomic uint64_t entries[WRITTEN_ENTRIES];
 };
 

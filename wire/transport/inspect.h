@@ -72,7 +72,7 @@ static inline uint64_t qp_sending_index(const struct qp *qp)
 	return qp->requester.next;
 }
 
-/* During ops->sending: returns how many reads and atomics are outstanding, with a new one. */
+/* During ops->sending: returns how many reads and atomics will be outstanding after this packet. */
 static inline uint8_t qp_sending_reads(const struct qp *qp)
 {
 	const struct requester *requester = &qp->requester;
